@@ -1,6 +1,8 @@
 """Run a graph forward on ONNX Runtime."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from trigpoint.ir.dataflow import DataFlow
 from trigpoint.ir.errors import IrError, unknown_name
 from trigpoint.ir.executors._runtime import NEWEST_IR_VERSION, RuntimeSession
 from trigpoint.ir.graph import Ir
+from trigpoint.ir.loading import load
 from trigpoint.ir.maps import serialize
 from trigpoint.ir.passes import inline, prune
 from trigpoint.ir.saving import SMALL
@@ -43,6 +46,12 @@ class OrtExecutor:
         """Give some weights new constant values. The next `run` rebuilds the runtime's session."""
         self._weights |= {name: array.copy() for name, array in self._needed(weights).items()}
         self._session = None
+
+    def fused(self) -> Ir:
+        """The model as the runtime runs it, with its weights fused and packed. It suits only this kind of processor."""
+        with TemporaryDirectory() as folder:
+            self._start(path := Path(folder, "fused.onnx"))
+            return load(path.read_bytes())
 
     def run(self, inputs: Mapping[str, Any], weights: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """The results are the caller's own. Other names in `weights` than in the last call rebuild the session."""
@@ -92,7 +101,7 @@ class OrtExecutor:
                 )
         return serialize(model)
 
-    def _start(self) -> RuntimeSession:
+    def _start(self, saved: Path | None = None) -> RuntimeSession:
         external = {}
         for stored in self._skeleton.graph.initializer:
             array = self._weights.get(stored.name)
@@ -100,7 +109,8 @@ class OrtExecutor:
                 external[stored.name] = array
             elif array is not None:
                 stored.CopyFrom(onnx_ir.serde.serialize_tensor(onnx_ir.tensor(array, name=stored.name)))
-        return RuntimeSession(self._skeleton.SerializeToString(), self._threads, external, self._unsafe_optimizers)
+        model = self._skeleton.SerializeToString()
+        return RuntimeSession(model, self._threads, external, self._unsafe_optimizers, saved=saved)
 
 
 def _unsafe_optimizers(graph: onnx_ir.Graph) -> list[str]:

@@ -3,6 +3,7 @@
 import ctypes
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ class RuntimeSession:
     """Runs a serialised `model` on the CPU. `external` has the data of the initializers that are marked external.
 
     A session for one node is `lean`: it is not optimised, and between runs it keeps no memory and no busy thread.
+    The optimised model is written to `saved`, if that is given.
     """
 
     def __init__(
@@ -33,6 +35,7 @@ class RuntimeSession:
         external: Mapping[str, Array] | None = None,
         disabled_optimizers: Sequence[str] = (),
         lean: bool = False,
+        saved: Path | None = None,
     ) -> None:
         with requires("ir"):
             import onnxruntime
@@ -40,6 +43,8 @@ class RuntimeSession:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _FATAL_ONLY
         options.intra_op_num_threads = threads
+        if saved:
+            options.optimized_model_filepath = str(saved)
         if lean:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
             options.enable_cpu_mem_arena = options.enable_mem_pattern = False

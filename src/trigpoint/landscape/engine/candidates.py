@@ -7,16 +7,13 @@ points would then differ from one call to the next.
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import log2
-from typing import TYPE_CHECKING
 
 import torch
 
 from trigpoint.landscape.batches import resized
-from trigpoint.landscape.engine.recipes import Job, Recipe
+from trigpoint.landscape.engine.recipes import Compiled, Job, Recipe
 from trigpoint.landscape.engine.shortcuts import Stored
-
-if TYPE_CHECKING:
-    from trigpoint.landscape.engine.compiled import Program
+from trigpoint.landscape.planes import has_batchnorm
 
 _MOST_WORKERS = 8
 _COPY_BYTES = 256 * 2**20  # of weights, over all workers' copies
@@ -36,20 +33,33 @@ def eager_recipes(job: Job) -> Iterator[Recipe]:
         yield Recipe(workers)
 
 
-def compiled_recipes(job: Job, programs: Sequence["Program"], *, is_finite: bool) -> Iterator[Recipe]:
+def compiled_recipes(job: Job, programs: Sequence[Compiled], *, is_finite: bool) -> Iterator[Recipe]:
     """ONNX Runtime's Relu and MaxPool may turn a NaN into a number, so it needs outputs that are finite."""
-    for size in _batch_sizes(job, _CORE_CACHE):
+    for size in compiled_batch_sizes(job):
         for program in programs:
             recipe = Recipe(_workers(job, size), size, program=program)
+            if is_finite and _packs_once(job):
+                yield replace(recipe, executor="ONNX Runtime", packed_once=True)
             if is_finite and _suits_runtime(job):
                 yield replace(recipe, executor="ONNX Runtime")
             yield recipe
 
 
+def compiled_batch_sizes(job: Job) -> list[int | None]:
+    return _batch_sizes(job, _CORE_CACHE)
+
+
 def gains_from_capture(job: Job) -> bool:
     """Whether a graph would beat the model's own code: by fused kernels, or by computing still layers once."""
     matrices = {name for name, weight in job.task.model.named_parameters() if weight.ndim > 1}
-    return _suits_runtime(job) or not matrices <= job.plane.u.keys()
+    return _packs_once(job) or _suits_runtime(job) or not matrices <= job.plane.u.keys()
+
+
+def _packs_once(job: Job) -> bool:
+    """The runtime multiplies BatchNorm into a convolution's weights, which leave a straight line if both move."""
+    task = job.task
+    norms_move = has_batchnorm(task.model) and any(tensor.ndim == 1 for tensor in job.plane.u.values())
+    return task.device.type == "cpu" and task.cost.convolves and not norms_move
 
 
 def _suits_runtime(job: Job) -> bool:

@@ -1,7 +1,8 @@
 """Captures a model in the graph IR, and evaluates points with the part of the graph that has to run each time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -9,7 +10,8 @@ from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
 from trigpoint import ir
-from trigpoint.landscape.batches import Batch
+from trigpoint.landscape.batches import Batch, resized
+from trigpoint.landscape.engine.candidates import compiled_batch_sizes
 from trigpoint.landscape.engine.field import CAP
 from trigpoint.landscape.engine.hoisting import Cut, cuts
 from trigpoint.landscape.engine.recipes import Exporter, Forward, Job, Recipe
@@ -22,7 +24,7 @@ from trigpoint.landscape.weights import Weights
 
 @dataclass(frozen=True)
 class _Stored:
-    """What one batch feeds to the graph after the cut. An affine activation is (base, along u, along v)."""
+    """What is fed to the graph after the cut. An affine tensor is (base, along u, along v)."""
 
     fixed: dict[str, Tensor]
     affine: dict[str, tuple[Tensor, Tensor, Tensor]]
@@ -47,6 +49,7 @@ class Program:
     cut: Cut
     reach: Point
     _shared: dict[Any, tuple[int, list[_Stored]]] = field(default_factory=dict)
+    _packed: list[tuple[ir.Ir, _Stored]] = field(default_factory=list)  # made once, for all workers and samples
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Program, (self.graph, self.inputs, self.outputs, self.weights, self.cut, self.reach)
@@ -62,13 +65,20 @@ class Program:
         names = [name for name in self.weights if name in rest.weights]
 
         if recipe.executor == "ONNX Runtime":
+            packed = None
+            if recipe.packed_once:
+                if not self._packed:
+                    self._packed.append(self._pack(ir.OrtExecutor(rest, self.outputs, threads=1), plane, names))
+                rest, packed = self._packed[0]
             session = ir.OrtExecutor(rest, self.outputs, threads=threads)
 
             def in_runtime(point: Point) -> Iterator[Sequence[Tensor]]:
-                # As constants, weights are packed and BatchNorm is fused, which outweighs building a new session.
-                session.bake(self._moved(plane, names, point))
+                if not packed:
+                    # As constants, weights are packed and BatchNorm is fused, which outweighs building a new session.
+                    session.bake(self._moved(plane, names, point))
+                weights = packed.at(point) if packed else None
                 for batch in stored:
-                    results = session.run(batch.at(point))
+                    results = session.run(batch.at(point), weights)
                     yield [torch.from_numpy(results[name]) for name in self.outputs]
 
             return in_runtime
@@ -86,11 +96,25 @@ class Program:
 
         return in_torch
 
+    def for_other_samples(self) -> "Program":
+        return replace(self, _shared={})
+
     def release(self) -> None:
         self._shared.clear()
 
     def _moved(self, plane: Plane, names: Sequence[str], point: Point) -> Weights:
         return {name: plane.tensor(self.weights[name], point) for name in names}
+
+    def _pack(self, session: ir.OrtExecutor, plane: Plane, names: Sequence[str]) -> tuple[ir.Ir, _Stored]:
+        """The runtime's own graph, and its moving weights. They are affine in the point, if BatchNorm stays still."""
+        a, b = self.reach
+        models = []
+        for point in (0, 0), (a, 0), (0, b):
+            session.bake(self._moved(plane, names, point))
+            models.append(session.fused())
+        base, *ends = ({name: torch.tensor(array) for name, array in model.weights.items()} for model in models)
+        moving = [name for name in base if not all(base[name].equal(end[name]) for end in ends)]
+        return models[0], _Stored({}, _affine(moving, base, ends, self.reach))
 
     def _store(self, model: ir.Ir, task: Task, plane: Plane) -> Iterator[_Stored]:
         feeds = [_feed(task.model, self.inputs, batch) for batch in task.batches]
@@ -104,14 +128,19 @@ class Program:
         total = 0
         for feed in feeds:
             base, *ends = (head.run(feed, weights=weights) for weights in corners)
-            affine = {
-                name: (base[name], (ends[0][name] - base[name]) / a, (ends[1][name] - base[name]) / b)
-                for name in self.cut.affine
-            }
+            affine = _affine(self.cut.affine, base, ends, self.reach)
             total += sum(tensor.nbytes * (3 if name in affine else 1) for name, tensor in base.items())
             if total > CAP:
                 raise MemoryError("the activations to store pass the cap")
             yield _Stored(feed | {name: base[name] for name in self.cut.still}, affine)
+
+
+def _affine(
+    names: Sequence[str], base: Weights, ends: Sequence[Weights], reach: Point
+) -> dict[str, tuple[Tensor, Tensor, Tensor]]:
+    """From some tensors at the origin, and at `reach` along either axis."""
+    a, b = reach
+    return {name: (base[name], (ends[0][name] - base[name]) / a, (ends[1][name] - base[name]) / b) for name in names}
 
 
 def capture(job: Job, reach: Point, exporter: Exporter) -> list[Program]:
@@ -123,7 +152,7 @@ def capture(job: Job, reach: Point, exporter: Exporter) -> list[Program]:
         model.set_weights({name: tensor.cpu() for name, tensor in plane.origin.items()})
         outputs = [model.outputs[index] for index in replay.needed]
     else:
-        batch = task.batches[0].copy()
+        batch = _example(job).copy()
         wrapper = _Scored(task.model, replay, batch).eval()
         model, prefix = ir.from_torch(wrapper, tuple(_inputs(batch)), forward_only=True, exporter=exporter), "model."
         outputs = model.outputs
@@ -136,6 +165,15 @@ def capture(job: Job, reach: Point, exporter: Exporter) -> list[Program]:
     graph = model.to_proto().SerializeToString()
     found = cuts(model, weights.keys() - curved, curved)
     return [Program(graph, inputs, tuple(outputs), weights, cut, reach) for cut in found]
+
+
+def _example(job: Job) -> Batch:
+    """Capture runs the model several times. A part of the first batch will do, unless the model counts on its size."""
+    task, size = job.task, compiled_batch_sizes(job)[0]
+    if size and (parts := resized(task.batches[:1], size)):
+        with suppress(Exception):
+            return next(replace(task, batches=parts).forward())[0]
+    return task.batches[0]
 
 
 class _Scored(nn.Module):

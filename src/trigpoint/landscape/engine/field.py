@@ -1,6 +1,6 @@
 """What is known of a grid so far, and what that predicts for the rest."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -9,17 +9,20 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from trigpoint.landscape.cores import free_cores
+from trigpoint.landscape.engine.guide import Guide, Sketch
 from trigpoint.landscape.engine.plain import Result
 from trigpoint.landscape.engine.recipes import Job
-from trigpoint.landscape.engine.stencils import NEIGHBOURS, Stencils, steered, stencils
+from trigpoint.landscape.engine.stencils import NEIGHBOURS, Stencils, stencils
 from trigpoint.landscape.task import Values
 
 CAP = 512 * 2**20  # bytes of outputs kept over all points
+MOST_KRIGED = 2**23  # nodes times points, past which a sketch is dropped: kriging holds several such matrices
 _FEWEST_KEPT = 100  # outputs are not worth keeping if the cap holds fewer points
 _BLOCK = 2**21  # numbers interpolated at once
 _DENSE = 8  # With up to so many rows for each one that is used, a matrix product beats picking them out.
 
 Indices = NDArray[np.intp]
+Scorer = Callable[[Tensor, Indices], Values]  # from the flat outputs at some points, and those points
 
 
 def fits_cap(job: Job) -> bool:
@@ -41,19 +44,24 @@ def errors_of(predicted: Values, exact: Values) -> Values:
     return errors
 
 
-def mixed(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
-    """For each i, `weights[i] @ table[rows[i]]`. The table is finite."""
+def scorer(job: Job) -> Scorer:
+    def score(flat: Tensor) -> Values:
+        assert job.replay
+        try:
+            return job.replay.score(job.task, flat)
+        except (RuntimeError, ValueError):
+            # Interpolated outputs can leave a loss's domain, as a probability below zero does.
+            return np.full(len(job.task.scores), np.nan)
+
+    return lambda block, _: np.array([score(flat) for flat in block])
+
+
+def mixed(table: Tensor, neighbours: Indices, weights: Values) -> Tensor:
+    """For each i, `weights[i] @ table[neighbours[i]]`. The table is finite."""
+    rows, shares = torch.from_numpy(neighbours), torch.from_numpy(weights).float()
     if len(table) > _DENSE * rows.shape[1]:
-        return embedding_bag(rows, table, per_sample_weights=weights, mode="sum")
-    return weights.new_zeros(len(rows), len(table)).scatter_(1, rows, weights) @ table
-
-
-@dataclass(frozen=True)
-class Sketch:
-    """A few samples' `outputs` at every point. `blur` is the size of their error where they are only interpolated."""
-
-    outputs: NDArray[np.float32]
-    blur: Values
+        return embedding_bag(rows, table, per_sample_weights=shares, mode="sum")
+    return shares.new_zeros(len(rows), len(table)).scatter_(1, rows, shares) @ table
 
 
 class Field:
@@ -63,13 +71,14 @@ class Field:
     Once they pass the cap or prove unfit, they are dropped, and the logarithm of the loss is interpolated instead.
     """
 
-    def __init__(self, job: Job, shape: tuple[int, int], keep_outputs: bool) -> None:
-        self._job, self.shape = job, shape
+    def __init__(self, job: Job, shape: tuple[int, int], keep_outputs: bool, score: Scorer | None = None) -> None:
+        self.shape, self.score = shape, score or scorer(job)
         rows, columns = (np.linspace(0, 1, count) for count in shape)
         self.places = np.stack(np.meshgrid(columns, rows), axis=-1).reshape(-1, 2)
         self.values = np.full((len(self.places), 1 + len(job.task.metrics)), np.nan)
         self.exact = np.zeros(len(self.places), bool)
         self.sketch: Sketch | None = None
+        self._guide: Guide | None = None
         self._nodes: list[int] = []
         self._outputs: Tensor | None = None
         if keep_outputs and job.replay:
@@ -81,47 +90,62 @@ class Field:
         return np.array(self._nodes, np.intp)
 
     @property
+    def table(self) -> Tensor:
+        """The flat outputs at each node."""
+        assert self._outputs is not None
+        return self._outputs[: len(self._nodes)]
+
+    @property
     def outputs_size(self) -> int:
         """How many numbers are kept for each point; 0 once the outputs are dropped."""
         return 0 if self._outputs is None else self._outputs.shape[1]
 
-    @free_cores()
+    @property
+    def guide(self) -> Guide | None:
+        """With a sketch, this predicts the outputs in place of splines."""
+        if self.sketch and not self._guide:
+            with free_cores():
+                nodes = torch.from_numpy(self.nodes)
+                self._guide = Guide(self.sketch.samples, self.sketch.outputs, self.places, nodes, self.table)
+        return self._guide
+
     def add(self, index: int, result: Result) -> None:
         self.values[index], self.exact[index] = result.values, True
         if not np.isfinite(result.values).all():
             return
-        row = len(self._nodes)
+        row, self._guide = len(self._nodes), None
         self._nodes.append(index)
+        if len(self._nodes) * len(self.places) > MOST_KRIGED:
+            self.sketch = None
         if self._outputs is not None:
-            full = row == len(self._outputs)
-            if full or result.outputs is None or not self._outputs[row].copy_(result.outputs).sum().isfinite():
+            # Through numpy: torch would wake threads for this, on the cores that the workers are using.
+            outputs = None if result.outputs is None else result.outputs.float().cpu().numpy()
+            if row == len(self._outputs) or outputs is None or not np.isfinite(outputs).all():
                 self.drop_outputs()
-
-    def outputs_at_nodes(self, columns: Tensor) -> NDArray[np.float32]:
-        assert self._outputs is not None
-        return self._outputs[: len(self._nodes), columns].numpy()
+            else:
+                self._outputs.numpy()[row] = outputs
 
     def drop_outputs(self) -> None:
-        self._outputs = self.sketch = None
+        self._outputs = self.sketch = self._guide = None
 
     def stencils(self, targets: Indices, count: int = NEIGHBOURS, leave_out: bool = False) -> Stencils:
-        """With a sketch the spread depends on the number of neighbours, so `count` is then ignored."""
-        nodes = self.nodes
-        if self.sketch is None:
-            return stencils(self.places[nodes], self.places[targets], count, leave_out)
-        plain = stencils(self.places[nodes], self.places[targets], NEIGHBOURS, leave_out)
-        return steered(plain, self.sketch.outputs[nodes], self.sketch.outputs[targets])
+        return stencils(self.places[self.nodes], self.places[targets], count, leave_out)
 
     @free_cores()
-    def predict(self, stencils: Stencils) -> Values:
-        if self._outputs is None or self._job.replay is None:
-            return self.predict_directly(stencils)
-        values = []
-        step = max(1, _BLOCK // self._job.replay.size)
-        neighbours, weights = torch.from_numpy(stencils.neighbours), torch.from_numpy(stencils.weights).float()
-        for rows, shares in zip(neighbours.split(step), weights.split(step), strict=True):
-            values += [self._score(outputs) for outputs in mixed(self._outputs[: len(self._nodes)], rows, shares)]
-        return np.array(values)
+    def predict(self, targets: Indices, stencils: Stencils | None = None) -> Values:
+        """By the guide, if there is one and no `stencils` are given."""
+        if not self.outputs_size:
+            return self.predict_directly(stencils or self.stencils(targets))
+        return np.concatenate([self.score(*block) for block in self.outputs(targets, stencils)])
+
+    def outputs(self, targets: Indices, stencils: Stencils | None = None) -> Iterator[tuple[Tensor, Indices]]:
+        """The predicted flat outputs, a block of the targets at a time."""
+        guide, step = None if stencils else self.guide, max(1, _BLOCK // self.outputs_size)
+        blocks = [slice(start, start + step) for start in range(0, len(targets), step)]
+        if guide:
+            return ((guide.outputs(torch.from_numpy(targets[rows])), targets[rows]) for rows in blocks)
+        spline = stencils or self.stencils(targets)
+        return ((mixed(self.table, spline.neighbours[rows], spline.weights[rows]), targets[rows]) for rows in blocks)
 
     def predict_directly(self, stencils: Stencils) -> Values:
         """From the values alone: rougher, and next to free."""
@@ -135,11 +159,3 @@ class Field:
         if positive:
             values[:, 0] = np.exp(values[:, 0].clip(max=700))
         return values
-
-    def _score(self, outputs: Tensor) -> Values:
-        assert self._job.replay
-        try:
-            return self._job.replay.score(self._job.task, outputs)
-        except (RuntimeError, ValueError):
-            # Interpolated outputs can leave a loss's domain, as a probability below zero does.
-            return np.full(self.values.shape[1], np.nan)

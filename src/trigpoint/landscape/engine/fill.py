@@ -84,8 +84,8 @@ def fill(
         notes = [str(route)]
         if not field.exact.all():
             notes.append(f"{'outputs' if field.outputs_size else 'losses'} interpolated")
-        if field.sketch is not None and not field.exact.all():
-            notes.append(f"guided by {sketcher.samples} samples at {sketcher.evaluated} more points")
+        if field.sketch and not field.exact.all():
+            notes.append(f"guided by {sketcher}")
         if tolerance <= 0 < settings.tolerance:
             notes.append(f"every point evaluated, as rounding alone can move this loss by {noise:.1%}")
         if work.resumed:

@@ -23,7 +23,7 @@ def finish(field: Field, free: Indices, slack: float) -> Values:
     between = np.setdiff1d(free, lattice)
     none = np.zeros(field.values.shape[1])
     # A sketch shows detail that the lattice would miss.
-    pays = field.outputs_size >= _COSTLY and len(between) >= 2 * _ROUND and field.sketch is None
+    pays = field.outputs_size >= _COSTLY and len(between) >= 2 * _ROUND and not field.sketch
     if not pays or min(len(rows), len(columns)) <= _QUINTIC:
         _score(field, free)
         return none
@@ -50,7 +50,7 @@ def finish(field: Field, free: Indices, slack: float) -> Values:
 
 def _score(field: Field, indices: Indices) -> None:
     if len(indices):
-        field.values[indices] = field.predict(field.stencils(indices))
+        field.values[indices] = field.predict(indices)
 
 
 def _spline(field: Field, rows: Indices, columns: Indices, nodes: Values, degree: int) -> Values:

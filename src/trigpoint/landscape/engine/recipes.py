@@ -54,6 +54,8 @@ class Compiled(Protocol):
 
     def forward(self, task: Task, plane: Plane, recipe: "Recipe", threads: int) -> Forward: ...
 
+    def for_other_samples(self) -> "Compiled": ...
+
     def release(self) -> None: ...
 
 
@@ -66,6 +68,7 @@ class Recipe:
     shortcuts: Stored | None = None
     program: Compiled | None = None
     executor: Executor = "torch"
+    packed_once: bool = False  # ONNX Runtime's session is then not built anew at each point.
 
     def __str__(self) -> str:
         parts = [f"compiled for {self.executor}" if self.program else "plain PyTorch"]
@@ -73,6 +76,8 @@ class Recipe:
             parts.append("still layers computed once")
         if (self.program and self.program.cut.affine) or (self.shortcuts and self.shortcuts.first_layer):
             parts.append("linear layers computed once")
+        if self.packed_once:
+            parts.append("weights packed once")
         if self.shortcuts and self.shortcuts.has_blocked:
             parts.append("blocked layout")
         if self.batch_size:

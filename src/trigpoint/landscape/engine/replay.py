@@ -54,15 +54,11 @@ class Replay:
         with _AcrossSamples():
             return task.score(zip(batches, map(self.structure.unflatten, rows), strict=True))
 
-    def positions(self, samples: Sequence[int]) -> Tensor:
-        """Where the vector holds these samples' outputs. Only a replay that can be `merged` has them by sample."""
-        sizes, total = (
-            [sum(shape.numel() for shape in shapes) for shapes in self.shapes],
-            sum(b.size for b in self.batches),
-        )
-        return torch.cat(
-            [leaf.view(total, -1)[list(samples)].flatten() for leaf in torch.arange(self.size).split(sizes)]
-        )
+    def by_sample(self) -> Tensor:
+        """For each sample, a row of the places where the vector holds its outputs. The replay must be `merged`."""
+        sizes = [sum(shape.numel() for shape in shapes) for shapes in self.shapes]
+        samples = sum(batch.size for batch in self.batches)
+        return torch.cat([leaf.view(samples, -1) for leaf in torch.arange(self.size).split(sizes)], dim=1)
 
     def merged(self) -> "Replay | None":
         """The same in a few large batches, which saves calls. It is right only if every score is a plain mean."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from trigpoint.core import TrigpointError
+from trigpoint.landscape.batches import Batch
 from trigpoint.landscape.cores import free_cores
 from trigpoint.landscape.engine.candidates import compiled_recipes, eager_recipes, gains_from_capture
 from trigpoint.landscape.engine.field import fits_cap
@@ -73,6 +74,14 @@ class Route:
                         "They need the same code, and a model that draws no random numbers in eval mode.",
                     )
                 self._reason = f"a faster route was refused: {fault}"
+
+    def for_samples(self, batches: Sequence[Batch]) -> "Route":
+        """A route for other samples, which takes over this one's captured graph if that fits them."""
+        route = Route(replace(self.job.task, batches=batches), self.job.plane, self.probe_points, self._settings, False)
+        program = self._recipe.program
+        if program and route._adopt([replace(self._recipe, program=program.for_other_samples())]) is None:
+            route._exporters, route._tuned, route._spread = [], True, True
+        return route
 
     def evaluate(self, points: Sequence[Point]) -> Iterator[Result]:
         return self._team.map(points)

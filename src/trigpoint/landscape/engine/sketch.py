@@ -1,134 +1,186 @@
 """Runs a few samples at many points, to guide the interpolation of all the others.
 
-In a deep network the samples' outputs bend at much the same places. So the mixture of nearby nodes that gives a few
-samples' outputs at a point gives the others' too, far better than a spline that knows only where the nodes lie.
+The few are a field of their own, which is refined in the same way, and may in turn be guided by fewer still.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from math import ceil
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from torch import Tensor
 
 from trigpoint.landscape.batches import resized
-from trigpoint.landscape.engine.field import Field, Indices, Sketch, mixed, relative_error
+from trigpoint.landscape.cores import free_cores
+from trigpoint.landscape.engine.field import CAP, MOST_KRIGED, Field, Indices, mixed, relative_error
+from trigpoint.landscape.engine.guide import Guide, Samples, Sketch, choose_samples
+from trigpoint.landscape.engine.plain import Result
 from trigpoint.landscape.engine.routes import Route
 from trigpoint.landscape.engine.settings import Settings
-from trigpoint.landscape.engine.stencils import Stencils, steered, stencils
 from trigpoint.landscape.engine.work import Work
 from trigpoint.landscape.planes import Point
+from trigpoint.landscape.task import Values
 
 _FEWEST_SAMPLES = 16
-_NUMBERS = range(160, 1024)  # of a sketch's outputs at a point: several for each node in a stencil
-_LARGEST_SHARE = 1 / 16  # of the samples
-_USUAL_POINTS = 700  # at which a sketch is evaluated
+_FEWEST_NUMBERS = 160  # of a sketch's outputs at a point
+_USUAL_POINTS = 700, 300  # at which the smallest sketch is evaluated, and a larger one that it guides
 _SAVED = 0.8  # points that a sketch saves, for each that is foreseen: about twice as many would come
 _HELPS = 0.6  # the share of the nodes' errors that it may leave, for that to hold
 _PAYS = 5.0  # seconds that it must save
 _SAME = 0.02  # relative; half precision rounds by the batch's size
-_NEAR = 4  # evaluated points whose roughness counts against a point between them
+_COPIES = 4  # of a sketch's outputs, as a guide is made
 
 
 class Sketcher:
-    """`route` evaluates the whole sample at `points`, the grid's. The few samples get a route of their own."""
+    """Gives a field at most one sketch. `route` evaluates the field's samples at `points`, the grid's.
 
-    def __init__(self, route: Route, points: Sequence[Point], settings: Settings, title: str) -> None:
+    `sizes` is given for the field of a sketch: the numbers of samples in the smaller ones that were planned with it.
+    """
+
+    def __init__(
+        self, route: Route, points: Sequence[Point], settings: Settings, title: str, sizes: Sequence[int] | None = None
+    ) -> None:
         self._route, self._points, self._settings, self._title = route, points, settings, title
-        self._own: tuple[Route, Work] | None = None
-        self._known: dict[int, NDArray[np.float32]] = {}
-        self.samples = self.evaluated = 0
-        task, replay = route.job.task, route.job.replay
-        if replay and replay.merged() and settings.engine != "plain" and not route.job.plane.reestimate:
-            fewest = max(_FEWEST_SAMPLES, ceil(_NUMBERS.start * task.samples / replay.size))
-            most = int(_LARGEST_SHARE * task.samples)
-            self.samples = min(2 * fewest, most) if fewest <= most else 0
-        if replay and self.samples:
-            # Taken from all over the sample, which may be sorted by class.
-            self._rows = range(0, task.samples, task.samples // self.samples)[: self.samples]
-            self._columns = replay.positions(self._rows)
-            self._step = ceil(len(self._columns) / _NUMBERS.stop)
-        self._possible = self.samples > 0
+        self._is_planned = sizes is not None
+        self._sizes = _sizes(route, len(points)) if sizes is None and settings.engine != "plain" else sizes
+        self._few: Few | None = None
 
-    def offer(self, field: Field, ahead: float, first: Indices) -> bool:
-        """Give the field a sketch, evaluated at `first`, if one helps and pays with about `ahead` points to come."""
-        task = self._route.job.task
-        if not self._possible or not field.outputs_size:
-            return False
-        cost = _USUAL_POINTS * (task.seconds * self.samples / task.samples + task.cost.python_seconds)
-        if _SAVED * ahead * task.seconds - cost < _PAYS or not self._helps(field):
-            return False
-        self._possible, self._own = False, self._start()
-        if self._own:
-            self.extend(field, first)
-        return field.sketch is not None
+    def __str__(self) -> str:
+        few = self._few
+        assert few
+        said = f"{len(few.samples.rows)} samples at {few.evaluated} more points"
+        return f"{said} and {few.sketcher}" if few.field.sketch else said
 
-    def extend(self, field: Field, indices: Indices) -> None:
-        """Evaluate the sketch at these points too, and interpolate it anew between all where it is known."""
-        assert self._own
-        self._known |= zip(field.nodes.tolist(), self._at_nodes(field), strict=True)
-        missing = [index for index in indices.tolist() if index not in self._known]
-        self.evaluated += len(missing)
-        for index, result in zip(missing, self._own[1].results([self._points[i] for i in missing]), strict=True):
-            if result.outputs is None:
-                field.sketch = None
-                return
-            self._known[index] = result.outputs[:: self._step].float().cpu().numpy().copy()
+    @property
+    def has_more(self) -> bool:
+        return bool(self._sizes)
 
-        known, values = np.array(list(self._known)), np.stack(list(self._known.values()))
-        sketch = Sketch(np.empty((len(field.places), values.shape[1]), np.float32), np.zeros(len(field.places)))
-        sketch.outputs[known] = values
-        if len(rest := np.setdiff1d(np.arange(len(field.places)), known)):
-            if not np.isfinite(values).all():  # Nothing can be interpolated beside such a point.
-                self.extend(field, rest)
-                return
-            own = stencils(field.places[known], field.places[known], leave_out=True)
-            roughness = np.linalg.norm(_mixed(own, values) - values, axis=1) / own.spread
-            between = stencils(field.places[known], field.places[rest])
-            sketch.outputs[rest] = _mixed(between, values)
-            sketch.blur[rest] = between.spread * np.sqrt(np.mean(roughness[between.neighbours[:, :_NEAR]] ** 2, axis=1))
-        field.sketch = sketch
+    @free_cores()
+    def offer(self, field: Field, ahead: float) -> "Few | None":
+        """The samples of a sketch, if one helps, and pays with about `ahead` points to come."""
+        if not self._sizes or not field.outputs_size or len(field.nodes) * len(field.places) > MOST_KRIGED:
+            return None
+        task, (size, *smaller) = self._route.job.task, self._sizes
+        each = [task.seconds * count / task.samples + task.cost.python_seconds for count in reversed(self._sizes)]
+        saves = _SAVED * ahead * task.seconds - np.dot(each, _USUAL_POINTS[: len(each)])
+        if (saves < _PAYS and not self._is_planned) or not (chosen := self._choose(field, size)):
+            return None
+        self._sizes = None
+        self._route.expect(int(ahead))  # If that calls for a captured graph, the sketch gets it too.
+        if route := self._start(chosen[0]):
+            work = Work(route, self._settings, f"{self._title}, {size} samples", usual=0)
+            sketcher = Sketcher(route, self._points, self._settings, self._title, smaller)
+            self._few = Few(field, *chosen, route, work, self._points, sketcher)
+        return self._few
 
     def close(self) -> None:
-        for part in self._own or ():
-            part.close()
+        if self._few:
+            self._few.close()
 
-    def _start(self) -> tuple[Route, Work] | None:
+    def _choose(self, field: Field, size: int) -> tuple[Samples, Guide] | None:
+        """None unless each node is predicted much better from the others with the sketch than without."""
+        nodes, table, replay = field.nodes, field.table, self._route.job.replay
+        assert replay
+        spline = field.stencils(nodes, leave_out=True)
+        plain = mixed(table, spline.neighbours, spline.weights)
+        samples = choose_samples(table - plain, replay.by_sample(), size)
+        guide = Guide(samples, samples.of(table), field.places[nodes], torch.arange(len(nodes)), table)
+        without, with_it = (
+            relative_error(field.score(outputs, nodes)[:, 0], field.values[nodes, 0]).clip(max=1).mean()
+            for outputs in (plain, guide.outputs_left_out())
+        )
+        return (samples, guide) if with_it < _HELPS * without else None
+
+    def _start(self, samples: Samples) -> Route | None:
         """None if the model cannot be run on a few samples alone, or then gives them other outputs."""
-        job = self._route.job
-        singles = resized(job.task.batches, 1)
-        if not singles or not (batches := resized([singles[row] for row in self._rows], self.samples)):
+        singles = resized(self._route.job.task.batches, 1)
+        if not singles or not (batches := resized([singles[row] for row in samples.rows], len(samples.rows))):
             return None
         try:
-            route = Route(
-                replace(job.task, batches=batches), job.plane, self._route.probe_points, self._settings, False
-            )
+            route = self._route.for_samples(batches)
         except Exception:  # The model or its loss may count on their own batch size.
             return None
-        for point, probe in route.probes.items():
-            part, whole = probe.outputs, self._route.probes[point].outputs
-            if part is None or whole is None or len(part) != len(self._columns):
-                return None
-            # The whole sample may have run on another GPU, or on a cluster.
-            if (part.cpu() - whole.cpu()[self._columns]).nan_to_num().norm() > _SAME * part.nan_to_num().norm().item():
-                return None
-        return route, Work(route, self._settings, f"{self._title}, {self.samples} samples", usual=0)
-
-    def _helps(self, field: Field) -> bool:
-        """Whether each node is predicted much better from the others with the sketch than without."""
-        sketch = self._at_nodes(field)
-        plain = field.stencils(field.nodes, leave_out=True)
-        without, with_it = (
-            relative_error(field.predict(each)[:, 0], field.values[field.nodes, 0]).clip(max=1).mean()
-            for each in (plain, steered(plain, sketch, sketch))
-        )
-        return bool(with_it < _HELPS * without)
-
-    def _at_nodes(self, field: Field) -> NDArray[np.float32]:
-        return field.outputs_at_nodes(self._columns[:: self._step])
+        replay = route.job.replay
+        if replay and all(
+            _is_part(probe.outputs, replay.by_sample(), self._route.probes[point].outputs, samples)
+            for point, probe in route.probes.items()
+        ):
+            return route
+        route.close()
+        return None
 
 
-def _mixed(stencils: Stencils, values: NDArray[np.float32]) -> NDArray[np.float32]:
-    rows, weights = torch.from_numpy(stencils.neighbours), torch.from_numpy(stencils.weights).float()
-    return mixed(torch.from_numpy(values), rows, weights).numpy()
+class Few:
+    """The field of some `samples` of the `whole` one, whose nodes it starts with.
+
+    Its values are not those samples' own, but estimates of the whole field's. So it is refined where those need it.
+    """
+
+    def __init__(
+        self,
+        whole: Field,
+        samples: Samples,
+        guide: Guide,
+        route: Route,
+        work: Work,
+        points: Sequence[Point],
+        sketcher: Sketcher,
+    ) -> None:
+        assert route.job.replay
+        self.samples, self.sketcher, self.evaluated = samples, sketcher, 0
+        self._route, self._work, self._points, self._index = route, work, points, route.job.replay.by_sample()
+        table, spline = whole.table, whole.stencils(np.arange(len(points)))
+
+        def score(flat: Tensor, targets: Indices) -> Values:
+            rough = mixed(table, spline.neighbours[targets], spline.weights[targets])
+            return whole.score(guide.passed_on(rough, flat[:, self._index] - samples.of(rough)), targets)
+
+        self.field = Field(route.job, whole.shape, True, score)
+        for node, outputs in zip(whole.nodes, samples.of(table), strict=True):
+            flat = torch.empty(outputs.numel()).float().index_put_((self._index,), outputs)
+            self.field.add(node, Result(whole.values[node], flat))
+
+    def evaluate(self, indices: Indices) -> None:
+        self.evaluated += len(indices)
+        missing = torch.full((self._index.numel(),), torch.nan).float()
+        results = self._work.results([self._points[index] for index in indices])
+        outputs = [missing if result.outputs is None else result.outputs.float().cpu() for result in results]
+        with free_cores():
+            for index, flat in zip(indices, outputs, strict=True):
+                self.field.add(index, Result(self.field.score(flat[None], index[None])[0], flat))
+
+    @free_cores()
+    def sketch(self, doubt: Values) -> Sketch | None:
+        """What the refined field gives at every point. None if its outputs could not be interpolated."""
+        field = self.field
+        if not field.outputs_size:
+            return None
+        outputs = torch.full((len(field.places), field.outputs_size), torch.nan).float()
+        outputs[field.nodes] = field.table
+        if len(free := np.flatnonzero(~field.exact)):
+            for block, targets in field.outputs(free):
+                outputs[targets] = block
+        return Sketch(self.samples, outputs[:, self._index], doubt)
+
+    def close(self) -> None:
+        for part in (self.sketcher, self._work, self._route):
+            part.close()
+
+
+def _sizes(route: Route, points: int) -> list[int]:
+    """The samples in a sketch, and in the one that guides it. Their ratios were found by trial, on ResNets."""
+    total, replay = route.job.task.samples, route.job.replay
+    if not replay or not replay.merged() or route.job.plane.reestimate:
+        return []
+    fewest = max(_FEWEST_SAMPLES, ceil(_FEWEST_NUMBERS * total / replay.size))
+    most = CAP // (_COPIES * 4 * points * replay.size // total)
+    if 32 * fewest <= total and 6 * fewest <= most:
+        return [6 * fewest, fewest]
+    return [min(total // 16, 2 * fewest, most)] if fewest <= min(total // 16, most) else []
+
+
+def _is_part(part: Tensor | None, index: Tensor, whole: Tensor | None, samples: Samples) -> bool:
+    if part is None or whole is None or index.shape != samples.index[samples.rows].shape:
+        return False
+    part = part.cpu()[index]  # The two may have run on different GPUs, or on a cluster.
+    return bool((part - samples.of(whole.cpu())).nan_to_num().norm() <= _SAME * part.nan_to_num().norm())

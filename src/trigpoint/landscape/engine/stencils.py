@@ -8,8 +8,6 @@ from scipy.spatial import KDTree
 
 NEIGHBOURS = 24
 _CHUNK = 128  # targets solved at once, few enough to stay in the processor's cache
-_RIDGE = 0.01
-_TINY = 1e-30
 
 
 @dataclass(frozen=True)
@@ -37,34 +35,6 @@ def stencils(
     ]
     weights, spread = map(np.concatenate, zip(*parts, strict=True))
     return Stencils(neighbours, weights, spread)
-
-
-def steered(stencils: Stencils, at_nodes: NDArray[np.float32], at_targets: NDArray[np.float32]) -> Stencils:
-    """The weights, changed by ridge regression so that they also give some outputs that are known at the targets.
-
-    The spread becomes the part of those outputs that is still missed, and is infinite where they are not finite.
-    """
-    finite = np.isfinite(at_targets).all(axis=1)
-    at_nodes, at_targets = (np.nan_to_num(known, posinf=0, neginf=0) for known in (at_nodes, at_targets))
-    chunks = [slice(start, start + _CHUNK) for start in range(0, len(at_targets), _CHUNK)]
-    parts = [_steer(stencils.weights[rows], at_nodes[stencils.neighbours[rows]], at_targets[rows]) for rows in chunks]
-    weights, spread = map(np.concatenate, zip(*parts, strict=True))
-    return Stencils(stencils.neighbours, weights, np.where(finite, spread + _TINY, np.inf))
-
-
-def _steer(
-    weights: NDArray[np.float64], nodes: NDArray[np.float32], targets: NDArray[np.float32]
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Only differences from the prediction are added to it, so that the weights still sum to one."""
-    predicted = weights[:, None] @ nodes
-    differences, missed = nodes - predicted, targets[:, None] - predicted
-    across = differences.transpose(0, 2, 1)
-    gram = differences @ across
-    ridge = _RIDGE * (missed**2).sum(axis=(1, 2)) + 1e-12 * gram.trace(axis1=1, axis2=2) + _TINY
-    gram += ridge[:, None, None] * np.eye(weights.shape[1])
-    change = np.linalg.solve(gram, (missed @ across).transpose(0, 2, 1))[..., 0]
-    left = missed - change[:, None] @ differences
-    return weights * (1 - change.sum(axis=1, keepdims=True)) + change, np.linalg.norm(left[:, 0], axis=1)
 
 
 def _solve(offsets: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
