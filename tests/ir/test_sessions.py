@@ -167,6 +167,7 @@ def test_baked_and_fed_weights_agree():
     assert not runtime.run({})[runtime.outputs[0]].any()
     runtime.bake(weights)
     assert fed.tolist() == runtime.run({})[runtime.outputs[0]].tolist() == list(range(1, 1001))
+    assert ir.OrtExecutor(runtime.fused()).run({})[runtime.outputs[0]].tolist() == fed.tolist()
 
 
 @pytest.mark.parametrize(

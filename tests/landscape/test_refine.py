@@ -1,6 +1,7 @@
 """Fewer points: the tolerance holds, or the points are evaluated."""
 
 import itertools
+import re
 import time
 
 import numpy as np
@@ -14,7 +15,7 @@ from torch.nn.functional import binary_cross_entropy, cross_entropy
 
 from tests.landscape.toys import FORMULA_BATCHES, Formula, accuracy, blobs, mean_output, mlp, train, twin_surface
 from trigpoint.landscape import surface
-from trigpoint.landscape.engine import field, finish, routes, sketch
+from trigpoint.landscape.engine import field, finish, guide, routes, sketch
 from trigpoint.landscape.engine.refine import coarse_to_fine
 from trigpoint.landscape.engine.stencils import stencils
 
@@ -167,14 +168,25 @@ class Ripples(nn.Module):
         return outputs + 0 * ((p - 1.1) ** 2 + (q - 0.2) ** 2 - 0.002).sqrt() if self.hole else outputs
 
 
-def rippled(monkeypatch, model, pays):
+class TwoHeads(Ripples):
+    def forward(self, x):
+        outputs = super().forward(x)
+        return {"first": outputs[:, :3], "unused": x, "rest": outputs[:, 3:]}
+
+
+class OneOutput(Ripples):
+    def forward(self, x):
+        return super().forward(x)[:, 0]
+
+
+def rippled(monkeypatch, model, pays, samples=256, loss=cross_entropy):
     monkeypatch.setattr(sketch, "_PAYS", -np.inf if pays else np.inf)
     monkeypatch.setattr(routes, "_CAPTURE_PAYS", {})
     monkeypatch.setattr(routes, "_TUNING_PAYS", np.inf)
     torch.manual_seed(0)
-    batches = [(torch.randn(256, 40) + torch.randn(40), torch.randint(3, (256,)))]
-    result = surface(model, batches, cross_entropy, size=31, seed=3)
-    return result, surface(model, batches, cross_entropy, size=31, seed=3, tolerance=0).loss
+    batches = [(torch.randn(samples, 40) + torch.randn(40), torch.randint(3, (samples,)))]
+    result = surface(model, batches, loss, size=31, seed=3)
+    return result, surface(model, batches, loss, size=31, seed=3, tolerance=0).loss
 
 
 def test_a_few_samples_guide_the_others(monkeypatch):
@@ -182,6 +194,37 @@ def test_a_few_samples_guide_the_others(monkeypatch):
     assert "guided by 16 samples" in guided.route and "guided" not in unguided.route
     assert_allclose(guided.loss, exact, rtol=0.01)
     assert guided.exact.sum() < unguided.exact.sum() / 3
+
+
+@pytest.mark.parametrize(
+    ("model", "samples", "loss", "words"),
+    [
+        (Ripples(), 512, cross_entropy, r"96 samples at \d+ more points and 16 samples"),
+        (TwoHeads(), 512, lambda out, y: cross_entropy(torch.cat([out["rest"], out["first"]], 1), y), "16 samples"),
+        (OneOutput(), 4096, lambda out, y: (out - y - 20).abs().mean(), "256 samples"),
+    ],
+)
+def test_sketches_of_other_sizes_and_outputs(monkeypatch, model, samples, loss, words):
+    result, exact = rippled(monkeypatch, model, True, samples, loss)
+    errors = np.abs(result.loss / exact - 1)
+    assert np.quantile(errors, 0.99) <= 0.01 and errors.max() < 0.03
+    assert re.search(words, result.route) and result.exact.mean() < 0.3
+
+
+def test_past_the_most_nodes_a_sketch_is_dropped_and_the_tolerance_still_holds(monkeypatch):
+    monkeypatch.setattr(guide, "_MOST_NODES", 55)
+    result, exact = rippled(monkeypatch, Ripples(), pays=True)
+    assert "guided" not in result.route
+    assert_allclose(result.loss, exact, rtol=0.03)
+
+
+def test_a_node_that_is_left_out_is_kriged_as_if_it_were_none():
+    generator = torch.Generator().manual_seed(0)
+    features, places = (torch.rand(30, width, generator=generator, dtype=torch.float64) for width in (5, 2))
+    weights, left_out = guide._kriging(features, places, torch.arange(20))
+    without_first, _ = guide._kriging(features, places, torch.arange(1, 20))
+    assert_allclose(weights[:20], np.eye(20), atol=1e-5)
+    assert_allclose(left_out[0], [0, *without_first[0]], atol=1e-5)
 
 
 def test_the_same_call_evaluates_the_same_points_however_long_they_take(monkeypatch):

@@ -52,6 +52,7 @@ def test_every_recipe_matches_the_plain_evaluator(monkeypatch, build, batches, s
 
         recipes = [Recipe(shortcuts=Stored())]
         recipes += [Recipe(program=one, executor=name) for one in programs for name in ("torch", "ONNX Runtime")]
+        recipes += [Recipe(program=one, executor="ONNX Runtime", packed_once=True) for one in programs]
         for recipe in [
             *recipes,
             *(replace(recipe, workers=2, batch_size=20, shortcuts=Stored()) for recipe in recipes),
@@ -75,7 +76,7 @@ def test_the_compiled_surface_is_the_float64_one():
     batches = pictures()
     model = train(convnet(), batches, epochs=2)
     result = surface(model, batches, cross_entropy, size=5, engine="compiled")
-    assert result.route.startswith("compiled")
+    assert result.route.startswith("compiled") and "weights packed once" in result.route
     assert_allclose(result.loss, twin_surface(model, batches, result), rtol=1e-5)
 
 
@@ -83,7 +84,7 @@ def test_batchnorm_statistics_move_in_a_compiled_plane():
     batches = pictures()
     models = [train(convnet(), batches, epochs=epochs) for epochs in (1, 2, 3)]
     fast, plain = (plane(models[0], batches, cross_entropy, *models[1:], 5, engine=e) for e in ("compiled", "plain"))
-    assert fast.route.startswith("compiled")
+    assert fast.route.startswith("compiled") and "packed once" not in fast.route
     assert_allclose(fast.loss, plain.loss, rtol=1e-4)
 
 
@@ -111,6 +112,43 @@ class Residual(nn.Module):
         y += x
         y = torch.cat([y, x + 1], dim=1)
         return self.last(nn.functional.max_pool2d(y, 2, dilation=2).view(x.size(0), -1))
+
+
+class Pooled(nn.Module):
+    """A narrow convolution, whose `middle` gives the pooled tensor and another that is used later."""
+
+    def __init__(self, middle, width=3):
+        super().__init__()
+        self.first, self.second, self.last = nn.Conv2d(2, width, 3), nn.Conv2d(width, 2, 1), nn.Linear(8, 3)
+        self.middle = middle
+
+    def forward(self, x):
+        pooled, kept = self.middle(self.first(x))
+        return self.last(self.second(pooled).relu().flatten(1)) + kept.mean(dim=(1, 2, 3))[:, None]
+
+
+def pool(x, **options):
+    return nn.functional.max_pool2d(x, 2, **options)
+
+
+@pytest.mark.parametrize("width", [3, 9])
+@pytest.mark.parametrize(
+    "middle",
+    [
+        lambda x: (pool(x.relu()), x),
+        lambda x: (pool(y := x.relu()), y),
+        lambda x: (pool(nn.functional.relu(x, inplace=True)), x),
+        lambda x: (pool(x).relu(), x.relu()),
+        lambda x: (pool(x.relu(), stride=1, dilation=2), x / x.size(1)),
+        lambda x: (pool(x.relu(), return_indices=True)[0], x + x.relu()),
+    ],
+)
+def test_pooling_before_relu_and_samples_in_pairs_change_no_number(monkeypatch, middle, width):
+    monkeypatch.setattr(routes, "_TUNING_PAYS", 0)
+    model, batches = Pooled(middle, width), blobs((30, 10), (2, 6, 6))
+    fast, plain = (surface(model, batches, cross_entropy, size=5, engine=engine) for engine in ("auto", "plain"))
+    assert "blocked layout" in fast.route
+    assert_allclose(fast.loss, plain.loss, rtol=1e-5)
 
 
 def ignoring_the_result(x):

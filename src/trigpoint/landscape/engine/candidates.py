@@ -18,7 +18,7 @@ from trigpoint.landscape.planes import has_batchnorm
 _MOST_WORKERS = 8
 _COPY_BYTES = 256 * 2**20  # of weights, over all workers' copies
 # Bytes that a batch's widest activation should fill. Each of oneDNN's calls costs enough to need the larger.
-_CORE_CACHE, _SHARED_CACHE = 2 * 2**20, 8 * 2**20
+_CORE_CACHE, _SHARED_CACHE = 2 * 2**20, 12 * 2**20
 _SMALLEST_BATCH = 8
 # What it takes ONNX Runtime to build a session, as it must at each point: seconds for each call and each byte.
 _SESSION_CALL, _SESSION_BYTE = 2e-4, 3e-9

@@ -14,7 +14,6 @@ from trigpoint.landscape.task import Values
 
 _NEAR = 8  # nodes whose roughness counts against a point; twice as many with a sketch, which evens it out
 _SURVEY = 12  # nodes in the smaller, quicker stencils that measure holes
-_SKETCH_MARGIN = 1.1  # by which the errors with a sketch were found to pass their estimate
 
 
 def doubt(field: Field) -> Values:
@@ -22,7 +21,7 @@ def doubt(field: Field) -> Values:
     free, roughness = np.flatnonzero(~field.exact), _roughness(field)
     stencils = field.stencils(free, 2 * _NEAR if field.guide else _SURVEY)
     near = stencils.neighbours if field.guide else stencils.neighbours[:, :_NEAR]
-    spread = _SKETCH_MARGIN * field.guide.spread[free] if field.guide else stencils.spread
+    spread = field.guide.spread[free] if field.guide else stencils.spread
     nodes, loss = field.nodes[near], np.abs(field.predict_directly(stencils)[:, :1])
     weights = 1 / np.linalg.norm(field.places[nodes] - field.places[free, None], axis=2)
     doubts = np.zeros(len(field.exact))
@@ -46,7 +45,7 @@ def _roughness(field: Field) -> Values:
         error, holes = relative_error(field.predict(nodes, stencils)[:, 0], exact), stencils.spread
         direct = relative_error(field.predict_directly(stencils)[:, 0], exact)
         # Some outputs interpolate worse than the loss does, such as probabilities that saturate.
-        if direct.clip(max=1).mean() < 0.5 * error.clip(max=1).mean():
+        if not field.is_sketch and direct.clip(max=1).mean() < 0.5 * error.clip(max=1).mean():
             field.drop_outputs()
             error = direct
     # Never quite zero, so that on a flat surface the largest holes are tried first.

@@ -9,14 +9,13 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from trigpoint.landscape.cores import free_cores
-from trigpoint.landscape.engine.guide import Guide, Sketch
+from trigpoint.landscape.engine.guide import Guide, Sketch, can_guide
 from trigpoint.landscape.engine.plain import Result
 from trigpoint.landscape.engine.recipes import Job
 from trigpoint.landscape.engine.stencils import NEIGHBOURS, Stencils, stencils
 from trigpoint.landscape.task import Values
 
 CAP = 512 * 2**20  # bytes of outputs kept over all points
-MOST_KRIGED = 2**23  # nodes times points, past which a sketch is dropped: kriging holds several such matrices
 _FEWEST_KEPT = 100  # outputs are not worth keeping if the cap holds fewer points
 _BLOCK = 2**21  # numbers interpolated at once
 _DENSE = 8  # With up to so many rows for each one that is used, a matrix product beats picking them out.
@@ -69,10 +68,12 @@ class Field:
 
     The model's outputs are smoother than the loss, and give every metric too, so they are what is interpolated.
     Once they pass the cap or prove unfit, they are dropped, and the logarithm of the loss is interpolated instead.
+
+    The field of a sketch brings its own `score`, and is there for its outputs alone.
     """
 
     def __init__(self, job: Job, shape: tuple[int, int], keep_outputs: bool, score: Scorer | None = None) -> None:
-        self.shape, self.score = shape, score or scorer(job)
+        self.shape, self.score, self.is_sketch = shape, score or scorer(job), score is not None
         rows, columns = (np.linspace(0, 1, count) for count in shape)
         self.places = np.stack(np.meshgrid(columns, rows), axis=-1).reshape(-1, 2)
         self.values = np.full((len(self.places), 1 + len(job.task.metrics)), np.nan)
@@ -115,7 +116,7 @@ class Field:
             return
         row, self._guide = len(self._nodes), None
         self._nodes.append(index)
-        if len(self._nodes) * len(self.places) > MOST_KRIGED:
+        if not can_guide(len(self._nodes), len(self.places)):
             self.sketch = None
         if self._outputs is not None:
             # Through numpy: torch would wake threads for this, on the cores that the workers are using.

@@ -16,6 +16,8 @@ _CANDIDATES = 1024  # samples among which a sketch is chosen
 _REACH = 0.07  # the kernel's length, in the unit square
 _CONSTANT = 0.5  # a feature that is the same everywhere, as a share of the usual length of the others
 _RIDGE = 0.03  # as a share of the mean variance
+_MOST_NODES, _MOST_WEIGHTS = 2000, 2**26  # Time grows as the first cubed, and memory as the second.
+_CHUNK = 1024  # places kriged at once
 _JITTER = 1e-10
 _TINY = 1e-30
 
@@ -38,8 +40,15 @@ class Samples:
         return (self.whitening @ sketch).flatten(1).double()
 
 
+def can_guide(nodes: int, places: int) -> bool:
+    return nodes <= _MOST_NODES and nodes * places <= _MOST_WEIGHTS
+
+
 def choose_samples(missed: Tensor, index: Tensor, count: int) -> Samples:
-    """The samples that tell most about the others in `missed`, which holds a spline's errors at each node."""
+    """The samples that tell most about the others in `missed`, which holds a spline's errors at each node.
+
+    Each is the one whose errors explain most of what the earlier ones leave: a pivoted Cholesky factorisation.
+    """
     candidates = torch.linspace(0, len(index) - 1, min(len(index), max(_CANDIDATES, count))).long()
     errors = (missed[:, index[candidates]] / (missed.norm(dim=1)[:, None, None] + _TINY)).transpose(0, 1).flatten(1)
     covariance = _ridged((errors @ errors.T).double())
@@ -117,13 +126,18 @@ def _kriging(features: Tensor, places: Tensor, nodes: Tensor) -> tuple[Tensor, T
     constant = _CONSTANT * features.norm(dim=1).median() + _TINY
     features = torch.cat([features, constant.expand(len(features), 1)], dim=1)
     lengths = features.norm(dim=1, keepdim=True)
-    apart, unlike = (torch.cdist(points, points[nodes]) for points in (places / _REACH, features / lengths))
-    kernel = (1 + apart + apart**2 / 3) * (1 + unlike) * (-apart - unlike).exp()
-    identity = torch.eye(len(nodes), dtype=kernel.dtype)
-    inverse = (kernel[nodes] + _JITTER * identity).inverse()
-    weights = kernel @ inverse * lengths / lengths[nodes].T
-    left_out = (identity - inverse / inverse.diag()[:, None]) * lengths[nodes] / lengths[nodes].T
-    return weights.float(), left_out.float()
+    directions = features / lengths
+
+    def kernel(rows: Tensor) -> Tensor:
+        apart, unlike = (torch.cdist(points[rows], points[nodes]) for points in (places / _REACH, directions))
+        return (1 + apart + apart.square() / 3).mul(1 + unlike).mul((-apart - unlike).exp())
+
+    identity = torch.eye(len(nodes), dtype=torch.float64)
+    inverse = (kernel(nodes) + _JITTER * identity).inverse()
+    scaled = inverse / lengths[nodes].T
+    weights = [(kernel(rows) @ scaled * lengths[rows]).float() for rows in torch.arange(len(places)).split(_CHUNK)]
+    left_out = identity - scaled / inverse.diag()[:, None] * lengths[nodes]
+    return torch.cat(weights), left_out.float()
 
 
 def _ridged(covariance: Tensor) -> Tensor:

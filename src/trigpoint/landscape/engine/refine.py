@@ -9,7 +9,8 @@ from scipy.special import erfc
 from trigpoint.landscape.engine.doubt import doubt
 from trigpoint.landscape.engine.field import Field, Indices, errors_of
 from trigpoint.landscape.engine.finish import finish
-from trigpoint.landscape.engine.sketch import Sketcher
+from trigpoint.landscape.engine.guide import Sketch
+from trigpoint.landscape.engine.sketch import Sketcher, Subset
 from trigpoint.landscape.engine.stencils import NEIGHBOURS
 from trigpoint.landscape.task import Values
 
@@ -20,8 +21,8 @@ _MOST = 0.6  # once this share of a grid is evaluated, the surface is too rough 
 # Deviations of the error, in tolerances: from which a point is evaluated, and which none may keep.
 _DOUBTFUL, _WORST = 0.7, 1.2
 _MISSES = 0.003  # the share of points expected past the tolerance, where 1% is promised
-_FOR_SKETCH = 0.8  # a sketch's own tolerance, as a share of that of the field that it guides
-_SKETCH_ROUND = 0.05  # the fewest points in a sketch's round, as a share of its nodes
+_FOR_SKETCH = 0.7  # a sketch's own tolerance, as a share of that of the field that it guides
+_SKETCH_ROUND = 0.05  # the fewest points in a sketch's round, as a share of its nodes: they cost less than a round does
 
 Evaluate = Callable[[Indices], None]
 
@@ -50,41 +51,41 @@ def refine(field: Field, evaluate: Evaluate, tolerance: float, sketcher: Sketche
         evaluate(unsafe)
 
 
-def _settle(
-    field: Field, evaluate: Evaluate, tolerance: float, sketcher: Sketcher, is_sketch: bool = False
-) -> tuple[Values, Values]:
+def _settle(field: Field, evaluate: Evaluate, tolerance: float, sketcher: Sketcher) -> tuple[Values, Values]:
     """Returns the last round's errors, and each point's doubt.
 
     Each round predicts the points that are most in doubt, evaluates them, and compares. It ends when they all agree
     within `tolerance` and next to no point is in doubt, so the error is measured where it is expected to be worst.
-    A sketch's points are cheap, so its rounds are larger. Its errors show in those of the field that it guides.
+    A sketch is not compared so: its errors show in those of the field that it guides.
     """
     errors = np.full(field.values.shape[1], np.inf)
     while len(free := np.flatnonzero(~field.exact)):
-        if len(field.nodes) <= NEIGHBOURS or (field.exact.mean() > _MOST and not is_sketch):
+        if len(field.nodes) <= NEIGHBOURS or (field.exact.mean() > _MOST and not field.is_sketch):
             evaluate(free)
             break
         everywhere = doubt(field)
         doubts = everywhere[free] / tolerance
-        if (is_sketch or errors[0] <= tolerance) and _settled(field, doubts):
+        if (field.is_sketch or errors[0] <= tolerance) and _settled(field, doubts):
             return errors, everywhere
-        chosen = _spread_out(
-            field, free, doubts, max(FRESH, int(_SKETCH_ROUND * len(field.nodes))) if is_sketch else FRESH
-        )
+        chosen = _spread_out(field, free, doubts)
         # Errors fall as the 2.5th power of the holes' width, and so as the 1.25th of the number of points.
         excess = doubts[chosen][np.isfinite(doubts[chosen])] / _DOUBTFUL
-        if few := sketcher.offer(field, min(len(free), (excess**0.8).sum())):
-            if not few.sketcher.has_more:
-                few.evaluate(np.setdiff1d(coarse_points(field.shape, 2 * COARSE - 1), few.field.nodes))
-            _, left = _settle(few.field, few.evaluate, _FOR_SKETCH * tolerance, few.sketcher, is_sketch=True)
-            field.sketch, errors[:] = few.sketch(left), np.inf
-        elif is_sketch:
+        if subset := sketcher.offer(field, min(len(free), (excess**0.8).sum())):
+            field.sketch, errors[:] = _sketch(subset, tolerance), np.inf
+        elif field.is_sketch:
             evaluate(free[chosen])
         else:
             predicted = field.predict(free[chosen])
             evaluate(free[chosen])
             errors = errors_of(predicted, field.values[free[chosen]])
     return np.zeros_like(errors), np.zeros(len(field.exact))
+
+
+def _sketch(subset: Subset, tolerance: float) -> Sketch | None:
+    if not subset.sketcher.sizes:  # The smallest sketch tries the wide holes for all.
+        subset.evaluate(np.setdiff1d(coarse_points(subset.field.shape, 2 * COARSE - 1), subset.field.nodes))
+    _, doubts = _settle(subset.field, subset.evaluate, _FOR_SKETCH * tolerance, subset.sketcher)
+    return subset.sketch(doubts)
 
 
 def _settled(field: Field, doubts: Values) -> bool:
@@ -94,8 +95,8 @@ def _settled(field: Field, doubts: Values) -> bool:
     return bool(doubts.max() < _WORST and expected <= _MISSES * len(field.exact))
 
 
-def _spread_out(field: Field, targets: Indices, doubts: Values, fewest: int) -> Indices:
-    """The `targets` most in doubt, no two in one hole between evaluated points: all doubtful, and at least `fewest`.
+def _spread_out(field: Field, targets: Indices, doubts: Values) -> Indices:
+    """The `targets` most in doubt, no two in one hole between evaluated points: all doubtful, and enough for a round.
 
     Wide holes are tried all over the plane, in doubt or not: the coarse lattice can step over a whole ridge.
     A sketch has already been there.
@@ -103,6 +104,7 @@ def _spread_out(field: Field, targets: Indices, doubts: Values, fewest: int) -> 
     places = field.places[targets]
     gaps, _ = KDTree(field.places[field.exact]).query(places)
     is_wide = gaps > (np.inf if field.sketch else _WIDE)
+    fewest = max(FRESH, _SKETCH_ROUND * len(field.nodes)) if field.is_sketch else FRESH
     tree = KDTree(places)
     taken = np.zeros(len(targets), bool)
     chosen: list[int] = []

@@ -23,7 +23,7 @@ _TRIAL_POINTS = 10  # about what checking a recipe costs
 # The least work ahead, in seconds, that pays for a recipe, and for capturing the model with the imports that needs.
 _TUNING_PAYS = 0.2
 _CAPTURE_PAYS: dict[Exporter, float] = {"trace": 10.0, "export": 40.0}  # tracing is quick, but fails on more models
-_LARGEST_CAPTURE = 128 * 2**20  # bytes of weights, of which capture holds about seven more copies
+_LARGEST_CAPTURE = 128 * 2**20  # bytes of weights, of which capture holds about ten more copies
 _DISAGREES = "its results differ from the model's"
 
 

@@ -1,6 +1,6 @@
 """Runs a few samples at many points, to guide the interpolation of all the others.
 
-The few are a field of their own, which is refined in the same way, and may in turn be guided by fewer still.
+That subset is a field of their own, which is refined in the same way, and may in turn be guided by fewer still.
 """
 
 from collections.abc import Sequence
@@ -12,8 +12,8 @@ from torch import Tensor
 
 from trigpoint.landscape.batches import resized
 from trigpoint.landscape.cores import free_cores
-from trigpoint.landscape.engine.field import CAP, MOST_KRIGED, Field, Indices, mixed, relative_error
-from trigpoint.landscape.engine.guide import Guide, Samples, Sketch, choose_samples
+from trigpoint.landscape.engine.field import CAP, Field, Indices, mixed, relative_error
+from trigpoint.landscape.engine.guide import Guide, Samples, Sketch, can_guide, choose_samples
 from trigpoint.landscape.engine.plain import Result
 from trigpoint.landscape.engine.routes import Route
 from trigpoint.landscape.engine.settings import Settings
@@ -22,6 +22,7 @@ from trigpoint.landscape.planes import Point
 from trigpoint.landscape.task import Values
 
 _FEWEST_SAMPLES = 16
+_LARGER = 96  # samples in a sketch that the smallest guides
 _FEWEST_NUMBERS = 160  # of a sketch's outputs at a point
 _USUAL_POINTS = 700, 300  # at which the smallest sketch is evaluated, and a larger one that it guides
 _SAVED = 0.8  # points that a sketch saves, for each that is foreseen: about twice as many would come
@@ -38,44 +39,40 @@ class Sketcher:
     """
 
     def __init__(
-        self, route: Route, points: Sequence[Point], settings: Settings, title: str, sizes: Sequence[int] | None = None
+        self, route: Route, points: Sequence[Point], settings: Settings, title: str, sizes: list[int] | None = None
     ) -> None:
         self._route, self._points, self._settings, self._title = route, points, settings, title
         self._is_planned = sizes is not None
-        self._sizes = _sizes(route, len(points)) if sizes is None and settings.engine != "plain" else sizes
-        self._few: Few | None = None
+        self.sizes = _sizes(route, len(points), settings) if sizes is None else sizes
+        self._subset: Subset | None = None
 
     def __str__(self) -> str:
-        few = self._few
-        assert few
-        said = f"{len(few.samples.rows)} samples at {few.evaluated} more points"
-        return f"{said} and {few.sketcher}" if few.field.sketch else said
-
-    @property
-    def has_more(self) -> bool:
-        return bool(self._sizes)
+        subset = self._subset
+        assert subset
+        said = f"{len(subset.samples.rows)} samples at {subset.evaluated} more points"
+        return f"{said} and {subset.sketcher}" if subset.field.sketch else said
 
     @free_cores()
-    def offer(self, field: Field, ahead: float) -> "Few | None":
+    def offer(self, field: Field, ahead: float) -> "Subset | None":
         """The samples of a sketch, if one helps, and pays with about `ahead` points to come."""
-        if not self._sizes or not field.outputs_size or len(field.nodes) * len(field.places) > MOST_KRIGED:
+        if not self.sizes or not field.outputs_size or not can_guide(len(field.nodes), len(field.places)):
             return None
-        task, (size, *smaller) = self._route.job.task, self._sizes
-        each = [task.seconds * count / task.samples + task.cost.python_seconds for count in reversed(self._sizes)]
+        task, (size, *smaller) = self._route.job.task, self.sizes
+        each = [task.seconds * count / task.samples + task.cost.python_seconds for count in reversed(self.sizes)]
         saves = _SAVED * ahead * task.seconds - np.dot(each, _USUAL_POINTS[: len(each)])
         if (saves < _PAYS and not self._is_planned) or not (chosen := self._choose(field, size)):
             return None
-        self._sizes = None
+        self.sizes = []
         self._route.expect(int(ahead))  # If that calls for a captured graph, the sketch gets it too.
         if route := self._start(chosen[0]):
             work = Work(route, self._settings, f"{self._title}, {size} samples", usual=0)
             sketcher = Sketcher(route, self._points, self._settings, self._title, smaller)
-            self._few = Few(field, *chosen, route, work, self._points, sketcher)
-        return self._few
+            self._subset = Subset(field, *chosen, route, work, self._points, sketcher)
+        return self._subset
 
     def close(self) -> None:
-        if self._few:
-            self._few.close()
+        if self._subset:
+            self._subset.close()
 
     def _choose(self, field: Field, size: int) -> tuple[Samples, Guide] | None:
         """None unless each node is predicted much better from the others with the sketch than without."""
@@ -110,7 +107,7 @@ class Sketcher:
         return None
 
 
-class Few:
+class Subset:
     """The field of some `samples` of the `whole` one, whose nodes it starts with.
 
     Its values are not those samples' own, but estimates of the whole field's. So it is refined where those need it.
@@ -151,7 +148,7 @@ class Few:
 
     @free_cores()
     def sketch(self, doubt: Values) -> Sketch | None:
-        """What the refined field gives at every point. None if its outputs could not be interpolated."""
+        """What the refined field gives at every point. None if it has lost its outputs."""
         field = self.field
         if not field.outputs_size:
             return None
@@ -167,15 +164,15 @@ class Few:
             part.close()
 
 
-def _sizes(route: Route, points: int) -> list[int]:
-    """The samples in a sketch, and in the one that guides it. Their ratios were found by trial, on ResNets."""
+def _sizes(route: Route, points: int, settings: Settings) -> list[int]:
+    """The samples in a sketch, and in the one that guides it, if any. The numbers were found by trial, on ResNets."""
     total, replay = route.job.task.samples, route.job.replay
-    if not replay or not replay.merged() or route.job.plane.reestimate:
+    if not replay or not replay.merged() or route.job.plane.reestimate or settings.engine == "plain":
         return []
     fewest = max(_FEWEST_SAMPLES, ceil(_FEWEST_NUMBERS * total / replay.size))
     most = CAP // (_COPIES * 4 * points * replay.size // total)
-    if 32 * fewest <= total and 6 * fewest <= most:
-        return [6 * fewest, fewest]
+    if fewest == _FEWEST_SAMPLES and min(total // 5, most) >= _LARGER:
+        return [_LARGER, fewest]
     return [min(total // 16, 2 * fewest, most)] if fewest <= min(total // 16, most) else []
 
 
