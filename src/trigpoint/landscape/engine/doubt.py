@@ -14,6 +14,7 @@ from trigpoint.landscape.task import Values
 
 _NEAR = 8  # nodes whose roughness counts against a point; twice as many with a sketch, which evens it out
 _SURVEY = 12  # nodes in the smaller, quicker stencils that measure holes
+_SKETCH_MARGIN = 1.1  # With a sketch, errors come in patches, so the share past the tolerance varies more.
 
 
 def doubt(field: Field) -> Values:
@@ -21,7 +22,7 @@ def doubt(field: Field) -> Values:
     free, roughness = np.flatnonzero(~field.exact), _roughness(field)
     stencils = field.stencils(free, 2 * _NEAR if field.guide else _SURVEY)
     near = stencils.neighbours if field.guide else stencils.neighbours[:, :_NEAR]
-    spread = field.guide.spread[free] if field.guide else stencils.spread
+    spread = _SKETCH_MARGIN * field.guide.spread[free] if field.guide else stencils.spread
     nodes, loss = field.nodes[near], np.abs(field.predict_directly(stencils)[:, :1])
     weights = 1 / np.linalg.norm(field.places[nodes] - field.places[free, None], axis=2)
     doubts = np.zeros(len(field.exact))
