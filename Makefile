@@ -5,12 +5,18 @@ BIN := $(CURDIR)/.venv/bin
 
 setup: .venv/ready
 
+INSTALL := $(BIN)/pip install --quiet --no-compile
+COMPILE := $(BIN)/python -m compileall -qq -x '/tests/|/transformers/models/'
+
+# pip uses one core, so two of them share the packages, and bytecode is compiled apart. The install that follows
+# adds torch, with whatever this platform's build of it needs. Some packages ship files that do not compile.
 .venv/ready: pyproject.toml requirements-dev.txt
-	@echo "Installing every development tool in .venv. This takes a few minutes, once."
+	@echo "Installing every development tool in .venv. This takes about two minutes, once."
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --requirement requirements-dev.txt
-	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
-	$(BIN)/python -m compileall -q src
+	grep -v -e '^#' -e '^torch==' requirements-dev.txt | xargs -n 100 -P 2 $(INSTALL) --no-deps
+	$(COMPILE) .venv/lib & $(INSTALL) --requirement requirements-dev.txt && wait
+	$(INSTALL) --no-deps --no-build-isolation --editable .
+	$(COMPILE) -j 0 src .venv/lib || true
 	touch $@
 
 # The demo has a small environment of its own, unless the one for development is there already.
@@ -28,19 +34,20 @@ demo: $(DEMO)/ready
 	@PATH="$(CURDIR)/$(DEMO)/bin:$$PATH" bash examples/digits/demo.sh
 
 # Many tests wait for other processes, so there are more workers than cores.
+MARKED ?= not slow
 test: setup
-	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 4 --dist worksteal -m "$(MARKED)" $(ARGS)
 
-# Every test, with real Slurm, Chromium, Firefox and both SageMaker SDKs. Installs Debian packages, so it needs root.
+# Every test, the slow ones too, with real Slurm, Chromium, Firefox and both SageMaker SDKs. Installs Debian packages, so it needs root.
 test-all: setup
 	command -v chromium && command -v firefox-esr || \
 		{ apt-get -qq update && apt-get -qq install -y --no-install-recommends chromium firefox-esr; }
 	scripts/sagemaker-envs.sh
-	scripts/test-clusters.sh $(MAKE) test ARGS="--no-skips $(ARGS)"
+	scripts/test-clusters.sh $(MAKE) test MARKED= ARGS="--no-skips $(ARGS)"
 
 # The tests that depend on Slurm's version, again with that of Debian's next release (24.11). Needs root.
 test-newer-slurm: setup
-	SLURM_RELEASE=trixie scripts/test-clusters.sh $(MAKE) test ARGS="--no-skips tests/jobs/slurm -m slurm_versions $(ARGS)"
+	SLURM_RELEASE=trixie scripts/test-clusters.sh $(MAKE) test MARKED=slurm_versions ARGS="--no-skips tests/jobs/slurm $(ARGS)"
 
 lint: setup
 	$(BIN)/ruff check .

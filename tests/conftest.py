@@ -38,6 +38,11 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that lacks a real component")
 
 
+def pytest_itemcollected(item):
+    if {"browser", "firefox"} & set(item.fixturenames):
+        item.add_marker("slow")
+
+
 def pytest_make_parametrize_id(val, argname):
     """Bytes make unreadable names, and an archive's hold the time, on which the workers would disagree."""
     return argname if isinstance(val, bytes) else None

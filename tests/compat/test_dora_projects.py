@@ -102,6 +102,7 @@ def lab(project):
     return dora_project(project)
 
 
+@pytest.mark.slow
 def test_a_grid_with_its_own_columns(lab):
     table = lab("grid", "sweep").stdout
     assert [line.split()[-3:] for line in table.splitlines()[2:]] == [["2", "0.250", "8"], ["3", "0.033", "64"]]
@@ -120,6 +121,7 @@ def test_hydras_own_flags_make_no_run(lab):
     assert lab.runs() == {}
 
 
+@pytest.mark.slow
 def test_a_notebook_runs_a_grid_and_reads_it_back(lab):
     notebook = """
         from trigpoint.compat import replace_dora
@@ -158,6 +160,7 @@ def plain_lab(tmp_path):
     yield from on_cluster(dora_project(Project(tmp_path / "lab")))
 
 
+@pytest.mark.slow
 def test_a_store_that_dora_search_wrote_opens_whole(plain_lab):
     lab = plain_lab
     lab.write(
@@ -203,6 +206,7 @@ def test_a_store_that_dora_search_wrote_opens_whole(plain_lab):
     assert len(json.loads((lab.folder(resumed) / "history.json").read_text())) == 2
 
 
+@pytest.mark.slow
 def test_export_strings_travel_both_ways(lab, tmp_path):
     lab("grid", "sweep", "--init", "--dry_run")
     theirs, ours = (dora_project(Project(tmp_path / name)) for name in ("theirs", "ours"))

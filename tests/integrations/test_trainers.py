@@ -78,6 +78,7 @@ def main():
 TORCHRUN = (Path(sys.executable).with_name("torchrun"), "--nproc-per-node=2", "--master-addr=127.0.0.1")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ranks", [1, 2])
 @pytest.mark.parametrize("library", [LIGHTNING, TRANSFORMERS], ids=["lightning", "transformers"])
 def test_a_stop_saves_and_the_retry_resumes(project, library, ranks):

@@ -32,6 +32,7 @@ def agree(found, expected, case):
     return np.allclose(found.astype(float), expected.astype(float), rtol, case.atol, equal_nan=True)
 
 
+@pytest.mark.slow
 def test_onnxs_node_tests_pass_or_are_refused_or_are_listed():
     with warnings.catch_warnings(action="ignore"):
         cases = load_model_tests(kind="node")

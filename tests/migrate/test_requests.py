@@ -36,7 +36,7 @@ CODE_CHANNELS = ("code", "sm_drivers")
 GENERATED_NAME = re.compile(r"[A-Za-z0-9-]*?-(\d{4}(-\d\d){5}-\d{3}|\d{14}|\d{6}-\d{4})(-\d{4}(-\d\d){5}-\d{3})*")
 
 # The first test waits for every script to run twice.
-pytestmark = [needs_sdks, pytest.mark.timeout(900)]
+pytestmark = [needs_sdks, pytest.mark.slow, pytest.mark.timeout(900)]
 
 
 @pytest.fixture(scope="module")

@@ -107,6 +107,7 @@ def outcome(compute):
         return "refused"
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(argv=ARGV)
 @example(argv=["+extra=aug", "+extra.r=1", "+extra.s.t=2"])
@@ -130,6 +131,7 @@ def both(folder):
     )(train)
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(argv=ARGV.filter(lambda argv: "nan" not in str(argv)))  # Dora leaves NaN out of names.
 def test_signatures_and_names_are_those_of_dora_search(both, argv):
