@@ -1,6 +1,6 @@
 """Runs a few samples at many points, to guide the interpolation of all the others.
 
-That subset is a field of their own, which is refined in the same way, and may in turn be guided by fewer still.
+That subset is a field of its own, which is refined in the same way, and may in turn be guided by fewer still.
 """
 
 from collections.abc import Sequence
