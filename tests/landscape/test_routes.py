@@ -141,11 +141,36 @@ def pool(x, **options):
         lambda x: (pool(x).relu(), x.relu()),
         lambda x: (pool(x.relu(), stride=1, dilation=2), x / x.size(1)),
         lambda x: (pool(x.relu(), return_indices=True)[0], x + x.relu()),
+        lambda x: (pool(x.relu(), stride=3, padding=1), x[:, :, 1:, :1]),
+        lambda x: (nn.functional.avg_pool2d(x.relu(), 2), x[:, 1:, :1]),
     ],
 )
 def test_pooling_before_relu_and_samples_in_pairs_change_no_number(monkeypatch, middle, width):
     monkeypatch.setattr(routes, "_TUNING_PAYS", 0)
     model, batches = Pooled(middle, width), blobs((30, 10), (2, 6, 6))
+    fast, plain = (surface(model, batches, cross_entropy, size=5, engine=engine) for engine in ("auto", "plain"))
+    assert "blocked layout" in fast.route
+    assert_allclose(fast.loss, plain.loss, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"kernel_size": 5, "padding": 2},
+        {"kernel_size": (3, 5), "padding": (0, 1), "bias": False},
+        {"kernel_size": 4},
+        {"kernel_size": 3, "padding": "same"},
+        {"kernel_size": 3, "padding": 1, "padding_mode": "reflect"},
+        {"kernel_size": 3, "stride": (1, 2)},
+        {"kernel_size": 3, "dilation": 2},
+        {"kernel_size": 3, "groups": 2},
+    ],
+)
+def test_narrow_convolutions_of_every_form_change_no_number(monkeypatch, options):
+    monkeypatch.setattr(routes, "_TUNING_PAYS", 0)
+    layers = nn.Sequential(nn.Conv2d(2, 4, **options), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten())
+    model = layers.append(nn.Linear(layers(torch.zeros(1, 2, 8, 10)).numel(), 3))
+    batches = blobs((31, 10), (2, 8, 10))
     fast, plain = (surface(model, batches, cross_entropy, size=5, engine=engine) for engine in ("auto", "plain"))
     assert "blocked layout" in fast.route
     assert_allclose(fast.loss, plain.loss, rtol=1e-5)
