@@ -11,7 +11,7 @@ from functools import lru_cache
 
 import torch
 
-_RECHECK = 2.0  # seconds
+_RECHECK = 5.0  # seconds
 _TRIAL = 0.03
 _STALL = 0.001
 _GRAIN = 32768  # the fewest elements that torch gives to a thread

@@ -2,8 +2,8 @@
 
 Small networks spend their time reading and writing these outputs, so two things make them smaller:
 
-- A block holds 16 channels. A convolution with at most half as many takes its samples in pairs, as one sample with
-  twice the channels.
+- A block holds as many channels as a vector register does. A convolution with at most half as many takes its samples
+  in pairs, as one sample with twice the channels.
 - A ReLU waits for the next call. If that is a max pooling, the two change places, which gives the same numbers.
 """
 
@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-_BLOCK = 16
+_BLOCK = 16 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 8
 _KEEP_LAYOUT = {"conv2d", "max_pool2d", "batch_norm", "__get__", "size", "dim"}
 _SUMS = {"add", "add_", "__add__", "__iadd__"}
 _PAIRED = "_holds_pairs"  # an attribute of tensors

@@ -55,21 +55,17 @@ class Program:
         return Program, (self.graph, self.inputs, self.outputs, self.weights, self.cut, self.reach)
 
     def forward(self, task: Task, plane: Plane, recipe: Recipe, threads: int) -> Forward:
-        model = ir.load(self.graph)
         # Workers on one device read the same stored tensors, which then stay in the processor's shared cache.
         size = task.batches[0].size
         if task.device not in self._shared or self._shared[task.device][0] != size:
-            self._shared[task.device] = size, list(self._store(model, task, plane))
+            self._shared[task.device] = size, list(self._store(task, plane))
         stored = self._shared[task.device][1]
-        rest = ir.passes.prune(model, keep=self.outputs, inputs=[*self.cut.still, *self.cut.affine])
-        names = [name for name in self.weights if name in rest.weights]
+        if recipe.packed_once and not self._packed:
+            self._packed.append(self._pack(plane))
+        rest, packed = self._packed[0] if recipe.packed_once else (self._after_cut(), None)
+        names = self._moving(rest)
 
         if recipe.executor == "ONNX Runtime":
-            packed = None
-            if recipe.packed_once:
-                if not self._packed:
-                    self._packed.append(self._pack(ir.OrtExecutor(rest, self.outputs, threads=1), plane, names))
-                rest, packed = self._packed[0]
             session = ir.OrtExecutor(rest, self.outputs, threads=threads)
 
             def in_runtime(point: Point) -> Iterator[Sequence[Tensor]]:
@@ -102,13 +98,20 @@ class Program:
     def release(self) -> None:
         self._shared.clear()
 
+    def _after_cut(self) -> ir.Ir:
+        return ir.passes.prune(ir.load(self.graph), keep=self.outputs, inputs=[*self.cut.still, *self.cut.affine])
+
+    def _moving(self, model: ir.Ir) -> list[str]:
+        held = model.weights
+        return [name for name in self.weights if name in held]
+
     def _moved(self, plane: Plane, names: Sequence[str], point: Point) -> Weights:
         return {name: plane.tensor(self.weights[name], point) for name in names}
 
-    def _pack(self, session: ir.OrtExecutor, plane: Plane, names: Sequence[str]) -> tuple[ir.Ir, _Stored]:
+    def _pack(self, plane: Plane) -> tuple[ir.Ir, _Stored]:
         """The runtime's own graph, and its moving weights. They are affine in the point, if BatchNorm stays still."""
-        a, b = self.reach
-        models = []
+        rest, (a, b) = self._after_cut(), self.reach
+        session, names, models = ir.OrtExecutor(rest, self.outputs, threads=1), self._moving(rest), []
         for point in (0, 0), (a, 0), (0, b):
             session.bake(self._moved(plane, names, point))
             models.append(session.fused())
@@ -116,12 +119,12 @@ class Program:
         moving = [name for name in base if not all(base[name].equal(end[name]) for end in ends)]
         return models[0], _Stored({}, _affine(moving, base, ends, self.reach))
 
-    def _store(self, model: ir.Ir, task: Task, plane: Plane) -> Iterator[_Stored]:
+    def _store(self, task: Task, plane: Plane) -> Iterator[_Stored]:
         feeds = [_feed(task.model, self.inputs, batch) for batch in task.batches]
         if self.cut == Cut():
             yield from (_Stored(feed, {}) for feed in feeds)
             return
-        head = ir.TorchExecutor(model, [*self.cut.still, *self.cut.affine], device=task.device)
+        head = ir.TorchExecutor(ir.load(self.graph), [*self.cut.still, *self.cut.affine], device=task.device)
         names = [name for name in self.weights if name in head.weights]
         a, b = self.reach
         corners = [self._moved(plane, names, point) for point in ((0, 0), (a, 0), (0, b))[: 3 if names else 1]]
