@@ -211,6 +211,20 @@ def test_sketches_of_other_sizes_and_outputs(monkeypatch, model, samples, loss, 
     assert re.search(words, result.route) and result.exact.mean() < 0.3
 
 
+def test_a_sketch_holds_the_outputs_of_all_samples_for_few_points_at_a_time(monkeypatch):
+    monkeypatch.setattr(field, "_BLOCK", 10 * 256 * 10)
+    held, passed_on = [], guide.Guide.passed_on
+
+    def counted(self, flat, missed):
+        held.append(len(flat))
+        return passed_on(self, flat, missed)
+
+    monkeypatch.setattr(guide.Guide, "passed_on", counted)
+    result, exact = rippled(monkeypatch, Ripples(), pays=True)
+    assert "guided" in result.route and max(held) == 10
+    assert_allclose(result.loss, exact, rtol=0.01)
+
+
 def test_past_the_most_nodes_a_sketch_is_dropped_and_the_tolerance_still_holds(monkeypatch):
     monkeypatch.setattr(guide, "_MOST_NODES", 55)
     result, exact = rippled(monkeypatch, Ripples(), pays=True)

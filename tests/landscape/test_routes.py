@@ -1,5 +1,6 @@
 """Every fast route gives what the plain one gives, or steps aside and says why."""
 
+import math
 import signal
 import subprocess
 import sys
@@ -349,3 +350,31 @@ def test_stored_outputs_get_the_score_that_the_models_own_do(loss):
         replay = find_replay(task)
         flat = replay.flatten(replay.pick(outputs) for _, outputs in task.forward())
         assert replay.score(task, flat) == pytest.approx(task.score(task.forward()), rel=1e-6)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16])
+@pytest.mark.parametrize("shape", [(3,), (40,), (3, 5), (3, 4, 5)])
+@pytest.mark.parametrize(
+    ("options", "soft"),
+    [
+        ({}, False),
+        ({"ignore_index": 2}, False),
+        ({"label_smoothing": 0.1}, False),
+        ({"weight": True, "label_smoothing": 0.1, "ignore_index": 2}, False),
+        ({"weight": True, "label_smoothing": 0.1}, True),
+    ],
+)
+def test_cross_entropy_at_many_points_is_that_at_each(options, soft, shape, dtype):
+    torch.manual_seed(0)
+    loss = nn.CrossEntropyLoss(**options | ({"weight": torch.rand(shape[0]) + 0.1} if "weight" in options else {}))
+    model = nn.Sequential(nn.Linear(4, math.prod(shape)), nn.Unflatten(1, shape)).to(dtype)
+    logits = torch.randn(70, *shape, dtype=dtype)
+    labels = logits.softmax(1) if soft else logits.argmax(1)
+    batches = list(zip(torch.randn(70, 4, dtype=dtype).split(50), labels.split(50), strict=True))
+    with prepared(model, batches, loss.to(dtype), {"mean": lambda outputs, _: outputs.mean()}) as (task, _):
+        replay = find_replay(task)
+        block = torch.randn(4, replay.size)
+        block[1, 0] = torch.nan
+        scores = field.scorer(Job(task, None, replay))(block, np.arange(4))
+        assert_allclose(scores, [replay.score(task, flat) for flat in block], rtol=10 * torch.finfo(dtype).eps)

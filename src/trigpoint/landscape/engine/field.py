@@ -1,12 +1,13 @@
 """What is known of a grid so far, and what that predicts for the rest."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
-from torch.nn.functional import embedding_bag
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, embedding_bag
 
 from trigpoint.landscape.cores import free_cores
 from trigpoint.landscape.engine.guide import Guide, Sketch, can_guide
@@ -44,15 +45,33 @@ def errors_of(predicted: Values, exact: Values) -> Values:
 
 
 def scorer(job: Job) -> Scorer:
+    """Cross-entropy is taken for many points at once. The user's own functions may keep state, so they get one."""
+    loss = job.task.loss
+    at_once = loss is cross_entropy or type(loss) is nn.CrossEntropyLoss
+    task = replace(job.task, loss=lambda *_: 0.0) if at_once else job.task
+
     def score(flat: Tensor) -> Values:
         assert job.replay
         try:
-            return job.replay.score(job.task, flat)
+            return job.replay.score(task, flat)
         except (RuntimeError, ValueError):
             # Interpolated outputs can leave a loss's domain, as a probability below zero does.
-            return np.full(len(job.task.scores), np.nan)
+            return np.full(len(task.scores), np.nan)
 
-    return lambda block, _: np.array([score(flat) for flat in block])
+    def scores(block: Tensor, _: Indices) -> Values:
+        assert job.replay
+        values = np.array([score(flat) for flat in block]) if task.metrics or not at_once else np.empty((len(block), 1))
+        if at_once:
+            values[:, 0] = job.replay.losses(job.task, block)
+        return values
+
+    return scores
+
+
+def blocks_of(points: int, outputs_size: int) -> list[slice]:
+    """Splits so many points into runs whose outputs are few enough to hold at once."""
+    step = max(1, _BLOCK // outputs_size)
+    return [slice(start, start + step) for start in range(0, points, step)]
 
 
 def mixed(table: Tensor, neighbours: Indices, weights: Values) -> Tensor:
@@ -141,8 +160,7 @@ class Field:
 
     def outputs(self, targets: Indices, stencils: Stencils | None = None) -> Iterator[tuple[Tensor, Indices]]:
         """The predicted flat outputs, a block of the targets at a time."""
-        guide, step = None if stencils else self.guide, max(1, _BLOCK // self.outputs_size)
-        blocks = [slice(start, start + step) for start in range(0, len(targets), step)]
+        guide, blocks = None if stencils else self.guide, blocks_of(len(targets), self.outputs_size)
         if guide:
             return ((guide.outputs(torch.from_numpy(targets[rows])), targets[rows]) for rows in blocks)
         spline = stencils or self.stencils(targets)

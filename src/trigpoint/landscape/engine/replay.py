@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
@@ -45,14 +46,27 @@ class Replay:
         return widened(torch.cat([leaf.reshape(-1) for leaf in chain(*zip(*picked, strict=True))]))
 
     def score(self, task: Task, flat: Tensor) -> Values:
+        with _AcrossSamples():
+            return task.score(self._results(task, flat))
+
+    def losses(self, task: Task, block: Tensor) -> Values:
+        """The loss for each row of flat outputs, in one go. It must be a function that `torch.vmap` can take."""
+
+        def each_batch(flat: Tensor) -> Tensor:
+            return torch.stack([task.loss(outputs, batch.targets) for batch, outputs in self._results(task, flat)])
+
+        with _AcrossSamples():
+            losses = torch.vmap(each_batch)(block).cpu().double().numpy()
+        return np.asarray(np.average(losses, axis=1, weights=[batch.size for batch in self.batches]))
+
+    def _results(self, task: Task, flat: Tensor) -> Iterable[tuple[Batch, Any]]:
         parts = iter(flat.to(task.device).split([shape.numel() for shape in chain(*self.shapes)]))
         rows: list[list[Tensor | None]] = [[None] * self.structure.num_leaves for _ in self.batches]
         for index, dtype, shapes in zip(self.needed, self.dtypes, self.shapes, strict=True):
             for row, shape in zip(rows, shapes, strict=True):
                 row[index] = next(parts).view(shape).to(dtype)
         batches = [batch.copy() for batch in self.batches] if task.writes_inputs else self.batches
-        with _AcrossSamples():
-            return task.score(zip(batches, map(self.structure.unflatten, rows), strict=True))
+        return zip(batches, map(self.structure.unflatten, rows), strict=True)
 
     def by_sample(self) -> Tensor:
         """For each sample, a row of the places where the vector holds its outputs. The replay must be `merged`."""

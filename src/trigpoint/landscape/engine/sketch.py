@@ -12,7 +12,7 @@ from torch import Tensor
 
 from trigpoint.landscape.batches import resized
 from trigpoint.landscape.cores import free_cores
-from trigpoint.landscape.engine.field import CAP, Field, Indices, mixed, relative_error
+from trigpoint.landscape.engine.field import CAP, Field, Indices, blocks_of, mixed, relative_error
 from trigpoint.landscape.engine.guide import Guide, Samples, Sketch, can_guide, choose_samples
 from trigpoint.landscape.engine.plain import Result
 from trigpoint.landscape.engine.routes import Route
@@ -128,9 +128,13 @@ class Subset:
         self._route, self._work, self._points, self._index = route, work, points, route.job.replay.by_sample()
         table, spline = whole.table, whole.stencils(np.arange(len(points)))
 
-        def score(flat: Tensor, targets: Indices) -> Values:
+        def score_block(flat: Tensor, targets: Indices) -> Values:
             rough = mixed(table, spline.neighbours[targets], spline.weights[targets])
             return whole.score(guide.passed_on(rough, flat[:, self._index] - samples.of(rough)), targets)
+
+        def score(flat: Tensor, targets: Indices) -> Values:
+            blocks = blocks_of(len(targets), table.shape[1])
+            return np.concatenate([score_block(flat[rows], targets[rows]) for rows in blocks])
 
         self.field = Field(route.job, whole.shape, True, score)
         for node, outputs in zip(whole.nodes, samples.of(table), strict=True):
@@ -138,13 +142,16 @@ class Subset:
             self.field.add(node, Result(whole.values[node], flat))
 
     def evaluate(self, indices: Indices) -> None:
+        if not len(indices):
+            return
         self.evaluated += len(indices)
         missing = torch.full((self._index.numel(),), torch.nan).float()
         results = self._work.results([self._points[index] for index in indices])
         outputs = [missing if result.outputs is None else result.outputs.float().cpu() for result in results]
         with free_cores():
-            for index, flat in zip(indices, outputs, strict=True):
-                self.field.add(index, Result(self.field.score(flat[None], index[None])[0], flat))
+            scores = self.field.score(torch.stack(outputs), indices)
+        for index, values, flat in zip(indices, scores, outputs, strict=True):
+            self.field.add(index, Result(values, flat))
 
     @free_cores()
     def sketch(self, doubt: Values) -> Sketch | None:
