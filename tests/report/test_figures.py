@@ -64,6 +64,25 @@ def test_a_mean_of_long_curves_is_numpys_and_a_zoom_brings_the_real_points(page,
     expect(page).not_to_have_url(re.compile("zoom="))
 
 
+def test_a_zoom_stays_with_its_grid_if_another_is_chosen_before_it_is_drawn(page, open_store):
+    history = [{"loss": 1 / (1 + entry)} for entry in range(50)]
+    runs = [add_run(open_store.dora, {"twin": seed}, history, grid="twins") for seed in (0, 1)]
+    open_store.dora.store.add_to_grid("twin", [runs[0].sig])
+    page.goto(f"{open_store.address}#view=curves&grid=twins&over=twin&raw=1")
+    drawn(page, "loss", "data[0].fill")
+    page.get_by_label("Grid").evaluate(
+        """(grids) => document.querySelector(".chart").once("plotly_relayout", async () => {
+            await null;  // until the page's own listener has run
+            grids.value = "twin";
+            grids.dispatchEvent(new Event("change", { bubbles: true }));
+        })"""
+    )
+    box = page.locator(".nsewdrag").first.bounding_box()
+    x, y = box["x"] + box["width"] / 5, box["y"] + box["height"] / 2
+    drag(page, (x, y), (x + 40, y + 40))
+    assert drawn(page, "loss", "!data[0].fill")[1]["xaxis"]["autorange"]
+
+
 def test_a_file_averages_the_long_curves_that_it_has_room_for_and_holds_media(page, dora, monkeypatch):
     monkeypatch.setattr(offline, "MOST_POINTS", 2500)
     for seed in (0, 1):

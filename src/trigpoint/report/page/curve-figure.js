@@ -9,7 +9,7 @@ import { savedFigure } from "trigpoint/saving.js";
 import { failureOf } from "trigpoint/source.js";
 import { get } from "trigpoint/state.js";
 import { card, notice } from "trigpoint/widgets.js";
-import { setZoom, zoomIn, zoomOf } from "trigpoint/zoom.js";
+import { figureName, setZoom, zoomIn, zoomOf } from "trigpoint/zoom.js";
 
 const LONGEST_LABEL = 140;
 
@@ -40,7 +40,7 @@ export function curveCard(groups, look) {
       .flatMap((one) => curveTraces(one, look).map((trace, index) => ({ ...trace, uid: `${one.runs[0].sig}${index}` })))
       .sort((first, second) => Number(Boolean(second.isBehind)) - Number(Boolean(first.isBehind))),
     layout: {
-      uirevision: JSON.stringify([look.axis, isLog, zoom]),
+      uirevision: JSON.stringify([figureName(metric, look.axis), isLog, zoom]),
       xaxis: axis(look.axis, { showgrid: false, showline: true, ...limits(zoom.x) }),
       yaxis: axis(yTitle, {
         ...scaled(isLog, zoom.y ?? extent(valuesIn(drawn).filter((value) => value > 0))),

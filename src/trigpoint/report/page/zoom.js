@@ -3,7 +3,7 @@
 import { get, getRecords, setRecords } from "trigpoint/state.js";
 
 const isRange = (ends) => Array.isArray(ends) && ends.length === 2 && ends.every(Number.isFinite) && ends[0] < ends[1];
-const figureName = (metric, axis) => [get("sig") || get("grid"), axis, metric].join(" ");
+export const figureName = (metric, axis) => [get("sig") || get("grid"), axis, metric].join(" ");
 
 /** The ranges `x` and `y` in the data's own units, also on a log scale. One that is not zoomed is undefined. */
 export function zoomOf(metric, axis) {
