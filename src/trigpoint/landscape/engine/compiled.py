@@ -1,6 +1,6 @@
 """Captures a model in the graph IR, and evaluates points with the part of the graph that has to run each time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -63,7 +63,7 @@ class Program:
         if recipe.packed_once and not self._packed:
             self._packed.append(self._pack(plane))
         rest, packed = self._packed[0] if recipe.packed_once else (self._after_cut(), None)
-        names = self._moving(rest)
+        names = self._moving(rest.weights)
 
         if recipe.executor == "ONNX Runtime":
             session = ir.OrtExecutor(rest, self.outputs, threads=threads)
@@ -101,8 +101,7 @@ class Program:
     def _after_cut(self) -> ir.Ir:
         return ir.passes.prune(ir.load(self.graph), keep=self.outputs, inputs=[*self.cut.still, *self.cut.affine])
 
-    def _moving(self, model: ir.Ir) -> list[str]:
-        held = model.weights
+    def _moving(self, held: Container[str]) -> list[str]:
         return [name for name in self.weights if name in held]
 
     def _moved(self, plane: Plane, names: Sequence[str], point: Point) -> Weights:
@@ -110,8 +109,10 @@ class Program:
 
     def _pack(self, plane: Plane) -> tuple[ir.Ir, _Stored]:
         """The runtime's own graph, and its moving weights. They are affine in the point, if BatchNorm stays still."""
-        rest, (a, b) = self._after_cut(), self.reach
-        session, names, models = ir.OrtExecutor(rest, self.outputs, threads=1), self._moving(rest), []
+        rest = self._after_cut()
+        session, names = ir.OrtExecutor(rest, self.outputs, threads=1), self._moving(rest.weights)
+        a, b = self.reach
+        models = []
         for point in (0, 0), (a, 0), (0, b):
             session.bake(self._moved(plane, names, point))
             models.append(session.fused())
@@ -125,7 +126,7 @@ class Program:
             yield from (_Stored(feed, {}) for feed in feeds)
             return
         head = ir.TorchExecutor(ir.load(self.graph), [*self.cut.still, *self.cut.affine], device=task.device)
-        names = [name for name in self.weights if name in head.weights]
+        names = self._moving(head.weights)
         a, b = self.reach
         corners = [self._moved(plane, names, point) for point in ((0, 0), (a, 0), (0, b))[: 3 if names else 1]]
         total = 0

@@ -46,26 +46,30 @@ def errors_of(predicted: Values, exact: Values) -> Values:
 
 def scorer(job: Job) -> Scorer:
     """Cross-entropy is taken for many points at once. The user's own functions may keep state, so they get one."""
-    loss = job.task.loss
-    at_once = loss is cross_entropy or type(loss) is nn.CrossEntropyLoss
-    task = replace(job.task, loss=lambda *_: 0.0) if at_once else job.task
-
-    def score(flat: Tensor) -> Values:
-        assert job.replay
-        try:
-            return job.replay.score(task, flat)
-        except (RuntimeError, ValueError):
-            # Interpolated outputs can leave a loss's domain, as a probability below zero does.
-            return np.full(len(task.scores), np.nan)
+    task = job.task
+    if task.loss is not cross_entropy and type(task.loss) is not nn.CrossEntropyLoss:
+        return lambda block, _: _point_by_point(job, block)
+    metrics_alone = replace(job, task=replace(task, loss=lambda *_: 0.0))
 
     def scores(block: Tensor, _: Indices) -> Values:
         assert job.replay
-        values = np.array([score(flat) for flat in block]) if task.metrics or not at_once else np.empty((len(block), 1))
-        if at_once:
-            values[:, 0] = job.replay.losses(job.task, block)
+        values = _point_by_point(metrics_alone, block) if task.metrics else np.empty((len(block), 1))
+        values[:, 0] = job.replay.losses(task, block)
         return values
 
     return scores
+
+
+def _point_by_point(job: Job, block: Tensor) -> Values:
+    def score(flat: Tensor) -> Values:
+        assert job.replay
+        try:
+            return job.replay.score(job.task, flat)
+        except (RuntimeError, ValueError):
+            # Interpolated outputs can leave a loss's domain, as a probability below zero does.
+            return np.full(len(job.task.scores), np.nan)
+
+    return np.array([score(flat) for flat in block])
 
 
 def blocks_of(points: int, outputs_size: int) -> list[slice]:

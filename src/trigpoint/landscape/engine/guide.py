@@ -141,7 +141,7 @@ def _kriging(features: Tensor, places: Tensor, nodes: Tensor) -> tuple[Tensor, T
 
 
 def _across_samples(matrix: Tensor, outputs: Tensor) -> Tensor:
-    """`matrix @ outputs[point]`, flattened, for each point. As one product, it takes a fifth of the time."""
+    """`matrix @ outputs[point]`, flattened, for each point. One large product is quicker than many small ones."""
     return torch.einsum("ts,pso->pto", matrix, outputs).flatten(1)
 
 
